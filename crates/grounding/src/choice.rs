@@ -1,0 +1,161 @@
+//! Gives each stretch of words to the likeliest of the values that claim it.
+
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
+
+use crate::Stated;
+use crate::candidates::{Candidate, Found};
+use crate::focus::{Focus, Naming};
+use crate::matchers::{Hit, Strength};
+use crate::prose::Prose;
+use crate::text::Span;
+
+const MAX_RESULTS: usize = 64;
+
+/// Scores this close are a tie.
+const MARGIN: f32 = 0.15;
+
+/// One place where a candidate's value occurs. The claims to the same words are a *contest*.
+pub struct Claim<'a> {
+    pub thing: usize,
+    pub hit: &'a Hit,
+    candidate: &'a Candidate,
+}
+
+struct Scored<'a> {
+    claim: &'a Claim<'a>,
+    score: f32,
+    /// The text is known to be about its thing.
+    is_known: bool,
+}
+
+pub fn choose(prose: &Prose, found: Found) -> Vec<Stated> {
+    if found.candidates.is_empty() {
+        return Vec::new();
+    }
+    let id_spans = Focus::id_spans(prose, &found.things);
+    let claims = claims(prose, &found.candidates, &id_spans);
+    let contests: Vec<&[Claim]> = claims.chunk_by(|a, b| a.hit.span == b.hit.span).collect();
+    let focus = Focus::new(prose, &found.things, &id_spans, &contests);
+    let winners: Vec<Scored> = contests.iter().flat_map(|contest| decide(prose, &focus, contest)).collect();
+    results(prose, winners)
+}
+
+/// In the order of the text, without those that lie inside a longer value or an id.
+fn claims<'a>(prose: &Prose, candidates: &'a [Candidate], id_spans: &[(usize, Span)]) -> Vec<Claim<'a>> {
+    let mut claims = Vec::new();
+    for candidate in candidates {
+        claims.extend(candidate.hits.iter().map(|hit| Claim { thing: candidate.thing, hit, candidate }));
+    }
+    claims.sort_by_key(|claim| (claim.hit.span.start, Reverse(claim.hit.span.end)));
+
+    let mut is_id = vec![false; prose.text.len()];
+    for (_, span) in id_spans {
+        is_id[span.clone()].fill(true);
+    }
+    let mut outer = 0..0;
+    claims.retain(|claim| {
+        let span = &claim.hit.span;
+        let is_inside = span.end <= outer.end && *span != outer;
+        if span.end > outer.end && !claim.hit.loose {
+            outer = span.clone();
+        }
+        // The 17 of "order 17" is no quantity, though a column may well hold another record's id.
+        let is_only_id = is_id[span.start] && is_id[span.end - 1] && claim.hit.strength < Strength::Distinct;
+        !is_inside && !is_only_id
+    });
+    claims
+}
+
+fn decide<'a>(prose: &Prose, focus: &Focus, contest: &'a [Claim<'a>]) -> Vec<Scored<'a>> {
+    let mut best: Vec<Scored> = contest.iter().filter_map(|claim| score(prose, focus, claim)).collect();
+    let top = best.iter().map(|scored| scored.score).fold(f32::MIN, f32::max);
+    best.retain(|scored| scored.score >= top - MARGIN);
+    let Some(first) = best.first().map(|scored| scored.claim) else { return best };
+    if best.iter().all(|scored| scored.claim.thing == first.thing) {
+        return best;
+    }
+    // "Has a pending order" stays true while any of them is pending, but "her orders are pending" is about each.
+    let is_plural = focus.kind_word(first.thing, &first.hit.span).is_some_and(|at| is_plural(prose.text.word(at)));
+    let are_few = best.len() <= 2 && first.hit.strength == Strength::Distinct;
+    let is_one_record = best.iter().all(|scored| scored.claim.candidate.record == first.candidate.record);
+    best.retain(|scored| {
+        scored.is_known || is_plural || are_few || is_one_record && scored.claim.hit.strength == Strength::Distinct
+    });
+    best
+}
+
+fn is_plural(word: &str) -> bool {
+    word.ends_with('s') && !word.ends_with("ss")
+}
+
+/// Nothing, if too little ties the words to the claim's thing.
+fn score<'a>(prose: &Prose, focus: &Focus, claim: &'a Claim<'a>) -> Option<Scored<'a>> {
+    let Hit { span, strength, loose } = claim.hit;
+    let naming = focus.naming(claim.thing, span);
+    let by_id = match naming {
+        Naming::Excluded => return None,
+        Naming::PassedOver => -2.0,
+        Naming::Open => 0.0,
+        Naming::Elsewhere => 0.5,
+        Naming::Nearby => 1.0,
+        Naming::EarlierInSentence => 3.0,
+        Naming::InClause => 6.0,
+    };
+    let is_of_subject = focus.is_of_subject(claim.thing);
+    let is_known = is_of_subject || naming > Naming::Open;
+    let has_kind_word = focus.kind_word(claim.thing, span).is_some();
+    let cue = prose.cue(span, &claim.candidate.label);
+    let support = focus.support(claim.thing, span);
+    let is_tied = match strength {
+        _ if is_known => true,
+        Strength::Distinct => !loose || has_kind_word || cue > 0.0 || support > 0.0,
+        Strength::Plain if naming == Naming::PassedOver => support >= 0.5 || has_kind_word && says_another(prose, span),
+        Strength::Plain => has_kind_word || cue > 0.0 || support > 0.0,
+        Strength::Faint => support >= 0.5,
+    };
+    let mut score = by_id + cue.min(2.0) + support.min(3.0) + 0.5 * focus.support_above(claim.thing, span).min(2.0);
+    score += if is_of_subject { 1.5 } else { 0.0 };
+    score += if has_kind_word { 2.0 } else { 0.0 };
+    score -= if *loose { 1.0 } else { 0.0 };
+    score -= if *strength == Strength::Faint { 0.3 } else { 0.0 };
+    score -= if claim.candidate.former { 0.4 } else { 0.0 };
+    is_tied.then_some(Scored { claim, score, is_known })
+}
+
+fn says_another(prose: &Prose, span: &Span) -> bool {
+    prose.behind(span, 6).any(|at| matches!(prose.text.word(at), "other" | "another" | "also"))
+}
+
+/// One for each field, where a present value outranks a former one.
+fn results(prose: &Prose, winners: Vec<Scored>) -> Vec<Stated> {
+    let mut by_field: HashMap<(usize, &str), &Scored> = HashMap::default();
+    for winner in &winners {
+        let candidate = winner.claim.candidate;
+        let kept = by_field.entry((candidate.record, &candidate.path)).or_insert(winner);
+        let rank = |scored: &Scored| (!scored.claim.candidate.former, scored.claim.hit.strength);
+        if rank(winner) > rank(kept) {
+            *kept = winner;
+        }
+    }
+    let mut kept: Vec<&Scored> = by_field.into_values().collect();
+    let place = |scored: &Scored| {
+        (scored.claim.hit.span.start, scored.claim.candidate.record, scored.claim.candidate.path.clone())
+    };
+    // If some must go, keep those that make the memory stale now, then those of the records that it is known to be about.
+    kept.sort_by_cached_key(|scored| (!scored.claim.candidate.former, !scored.is_known, place(scored)));
+    kept.truncate(MAX_RESULTS);
+    kept.sort_by_cached_key(|scored| place(scored));
+    let stated = |scored: &Scored| {
+        let candidate = scored.claim.candidate;
+        Stated {
+            record: candidate.record,
+            field: candidate.path.clone(),
+            value: candidate.value.clone(),
+            words: prose.text.bytes(&scored.claim.hit.span),
+            former: candidate.former,
+        }
+    };
+    kept.into_iter().map(stated).collect()
+}
