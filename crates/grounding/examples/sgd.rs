@@ -3,7 +3,7 @@
 //! `cargo run -p driftline-grounding --example sgd -- FILE [--errors]`
 //!
 //! Each line of the file is `{"type", "text", "record": {column: text}, "states": [column]}`. A change to a field is
-//! flagged if the field is among the mentions. `--errors` lists the mistakes on the tuning types.
+//! flagged if the field is among the mentions. `--errors` lists the mistakes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Instant, SystemTime};
@@ -118,7 +118,7 @@ fn measure(sentences: &[Sentence], types: &Types, lists_errors: bool) {
                 tally.others += usize::from(!is_stated);
                 tally.flagged += usize::from(!is_stated && is_flagged);
             }
-            if lists_errors && is_tuning && is_stated != is_flagged {
+            if lists_errors && is_stated != is_flagged {
                 println!("  {} {column}={value}: {}", if is_stated { "missed" } else { "extra" }, sentence.text);
             }
         }

@@ -19,6 +19,9 @@ const MAX_NODES_IN_COLUMN: usize = 4096;
 const MAX_PATH_BYTES: usize = 512;
 const MAX_FORMER_VALUES: usize = 8;
 
+/// The walk ends when it has met this many values and hits together, which bounds a call's time and memory.
+const BUDGET: usize = 100_000;
+
 /// What a text can be about: a record, or one of a list of objects in a JSON column.
 pub struct Thing {
     pub kind: Rc<Label>,
@@ -42,6 +45,7 @@ pub struct Found {
     /// The records come first, at their own places.
     pub things: Vec<Thing>,
     pub candidates: Vec<Candidate>,
+    spent: usize,
 }
 
 pub fn collect(prose: &Prose, records: &[Record], today: Date) -> Found {
@@ -52,8 +56,9 @@ pub fn collect(prose: &Prose, records: &[Record], today: Date) -> Found {
         role: record.role,
         parents: record.parents.iter().copied().filter(|parent| *parent < records.len()).collect(),
     };
-    let mut found = Found { things: records.iter().map(thing).collect(), candidates: Vec::new() };
-    for (place, record) in records.iter().enumerate() {
+    let mut found = Found { things: records.iter().map(thing).collect(), candidates: Vec::new(), spent: 0 };
+    for place in by_nearness(records) {
+        let record = &records[place];
         for field in record.fields.iter().filter(|field| is_readable(field)) {
             let mut walk = Walk {
                 prose,
@@ -64,6 +69,8 @@ pub fn collect(prose: &Prose, records: &[Record], today: Date) -> Found {
                 field,
                 former: false,
                 nodes: 0,
+                parts: HashMap::default(),
+                present: HashMap::default(),
                 found: &mut found,
             };
             walk.column(&field.value);
@@ -76,8 +83,20 @@ pub fn collect(prose: &Prose, records: &[Record], today: Date) -> Found {
     found
 }
 
+/// The records that the text is surely about come first, in case the budget runs out.
+fn by_nearness(records: &[Record]) -> Vec<usize> {
+    let is_named = |place: &usize| records.get(*place).is_some_and(|record| record.role == Role::Named);
+    let mut places: Vec<usize> = (0..records.len()).collect();
+    places.sort_by_key(|&place| (records[place].role == Role::Related, !records[place].parents.iter().any(is_named)));
+    places
+}
+
 fn is_readable(field: &Field) -> bool {
     use ColumnType::{Bytes, Date, Interval, Time, TimeTz, Timestamp, TimestampTz};
+    // A path could not name it.
+    if field.name.contains('/') {
+        return false;
+    }
     match field.column_type {
         Some(Bytes | Interval) => false,
         // A feed counts days or microseconds, which nobody says.
@@ -111,12 +130,16 @@ struct Walk<'a> {
     field: &'a Field,
     former: bool,
     nodes: usize,
+    /// The things in the column by their paths, so that its present and former values speak of the same ones.
+    parts: HashMap<String, usize>,
+    /// The present values that occur in the text, by their paths.
+    present: HashMap<String, Value>,
     found: &'a mut Found,
 }
 
 impl Walk<'_> {
     fn column(&mut self, value: &Value) {
-        if value.as_json().len() > MAX_COLUMN_BYTES {
+        if value.as_json().len() > MAX_COLUMN_BYTES || self.found.spent >= BUDGET {
             return;
         }
         let json = value.to_json();
@@ -129,40 +152,48 @@ impl Walk<'_> {
 
     fn node(&mut self, json: &Json, path: &str, thing: usize) {
         self.nodes += 1;
-        if path.len() > MAX_PATH_BYTES {
-            return;
-        }
+        self.found.spent += 1;
         match json {
+            _ if path.len() > MAX_PATH_BYTES => {}
             Json::Null => {}
             Json::Array(items) => {
                 for (index, item) in items.iter().enumerate() {
-                    if self.nodes >= MAX_NODES_IN_COLUMN {
+                    if self.is_spent() {
                         break;
                     }
-                    let thing = if item.is_object() { self.add_part(path, "", thing) } else { thing };
-                    self.node(item, &format!("{path}/{index}"), thing);
+                    let inner = format!("{path}/{index}");
+                    let thing = if item.is_object() { self.part(path, &inner, "", thing) } else { thing };
+                    self.node(item, &inner, thing);
                 }
             }
             Json::Object(members) => {
                 for (key, member) in members {
-                    if self.nodes >= MAX_NODES_IN_COLUMN {
+                    if self.is_spent() {
                         break;
                     }
+                    let inner = format!("{path}/{}", key.replace('~', "~0").replace('/', "~1"));
                     // Objects kept under their ids are a list too.
                     let is_listed = member.is_object() && key.contains(|c: char| c.is_ascii_digit());
-                    let thing = if is_listed { self.add_part(path, key, thing) } else { thing };
-                    let step = key.replace('~', "~0").replace('/', "~1");
-                    self.node(member, &format!("{path}/{step}"), thing);
+                    let thing = if is_listed { self.part(path, &inner, key, thing) } else { thing };
+                    self.node(member, &inner, thing);
                 }
             }
             leaf => self.leaf(leaf, path, thing),
         }
     }
 
-    fn add_part(&mut self, list: &str, id: &str, parent: usize) -> usize {
-        let kind = self.labels.of(last_step(list));
-        self.found.things.push(Thing { kind, id: id.to_owned(), role: Role::Related, parents: vec![parent] });
-        self.found.things.len() - 1
+    fn is_spent(&self) -> bool {
+        self.nodes >= MAX_NODES_IN_COLUMN || self.found.spent >= BUDGET
+    }
+
+    /// The thing for one object of a list.
+    fn part(&mut self, list: &str, path: &str, id: &str, parent: usize) -> usize {
+        let things = &mut self.found.things;
+        *self.parts.entry(path.to_owned()).or_insert_with(|| {
+            let kind = self.labels.of(last_step(list));
+            things.push(Thing { kind, id: id.to_owned(), role: Role::Related, parents: vec![parent] });
+            things.len() - 1
+        })
     }
 
     fn leaf(&mut self, leaf: &Json, path: &str, thing: usize) {
@@ -176,15 +207,24 @@ impl Walk<'_> {
         };
         let hits = matchers::find(self.prose, leaf, &setting);
         drop(setting);
+        self.found.spent += hits.len();
         if hits.is_empty() || is_bookkeeping(&self.field.name) || is_bookkeeping(last_step(path)) {
             return;
+        }
+        let value = Value::from(leaf);
+        // Most of a former document is still so.
+        if self.former && self.present.get(path) == Some(&value) {
+            return;
+        }
+        if !self.former && !self.field.former.is_empty() {
+            self.present.insert(path.to_owned(), value.clone());
         }
         self.found.candidates.push(Candidate {
             record: self.place,
             thing,
             path: path.to_owned(),
             label: labels.of(path),
-            value: Value::from(leaf),
+            value,
             former: self.former,
             hits,
         });

@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-use crate::Stated;
 use crate::candidates::{Candidate, Found};
 use crate::focus::{Focus, Naming};
 use crate::matchers::{Hit, Strength};
 use crate::prose::Prose;
 use crate::text::Span;
+use crate::{Stated, ids};
 
 const MAX_RESULTS: usize = 64;
 
@@ -34,11 +34,16 @@ pub fn choose(prose: &Prose, found: Found) -> Vec<Stated> {
     if found.candidates.is_empty() {
         return Vec::new();
     }
-    let id_spans = Focus::id_spans(prose, &found.things);
+    let id_spans = ids::find(&prose.text, found.things.iter().map(|thing| (thing.id.as_str(), &*thing.kind)));
     let claims = claims(prose, &found.candidates, &id_spans);
     let contests: Vec<&[Claim]> = claims.chunk_by(|a, b| a.hit.span == b.hit.span).collect();
     let focus = Focus::new(prose, &found.things, &id_spans, &contests);
-    let winners: Vec<Scored> = contests.iter().flat_map(|contest| decide(prose, &focus, contest)).collect();
+    let mut winners = Vec::new();
+    for contest in contests {
+        let mut won = decide(prose, &focus, contest);
+        add_own_columns(contest, &mut won);
+        winners.extend(won);
+    }
     results(prose, winners)
 }
 
@@ -73,17 +78,30 @@ fn decide<'a>(prose: &Prose, focus: &Focus, contest: &'a [Claim<'a>]) -> Vec<Sco
     let top = best.iter().map(|scored| scored.score).fold(f32::MIN, f32::max);
     best.retain(|scored| scored.score >= top - MARGIN);
     let Some(first) = best.first().map(|scored| scored.claim) else { return best };
-    if best.iter().all(|scored| scored.claim.thing == first.thing) {
+    // "Her orders are pending" is about each of them.
+    let kind_word = focus.kind_word(first.thing, &first.hit.span);
+    if kind_word.is_some_and(|at| is_plural(prose.text.word(at))) {
         return best;
     }
-    // "Has a pending order" stays true while any of them is pending, but "her orders are pending" is about each.
-    let is_plural = focus.kind_word(first.thing, &first.hit.span).is_some_and(|at| is_plural(prose.text.word(at)));
-    let are_few = best.len() <= 2 && first.hit.strength == Strength::Distinct;
-    let is_one_record = best.iter().all(|scored| scored.claim.candidate.record == first.candidate.record);
-    best.retain(|scored| {
-        scored.is_known || is_plural || are_few || is_one_record && scored.claim.hit.strength == Strength::Distinct
-    });
+    // "Has a pending order" turns false only when all of them have changed, so watching any one of them is enough.
+    best.retain(|scored| scored.is_known || scored.claim.thing == first.thing);
     best
+}
+
+/// A trip's `start` is stated as well when the words go to its `legs/0/start`.
+fn add_own_columns<'a>(contest: &'a [Claim<'a>], won: &mut Vec<Scored<'a>>) {
+    let mut columns = HashMap::default();
+    for winner in won.iter() {
+        let candidate = winner.claim.candidate;
+        if let Some((_, name)) = candidate.path.rsplit_once('/') {
+            columns.insert((candidate.record, name), (winner.score, winner.is_known));
+        }
+    }
+    for claim in contest {
+        if let Some(&(score, is_known)) = columns.get(&(claim.candidate.record, claim.candidate.path.as_str())) {
+            won.push(Scored { claim, score, is_known });
+        }
+    }
 }
 
 fn is_plural(word: &str) -> bool {
@@ -100,7 +118,7 @@ fn score<'a>(prose: &Prose, focus: &Focus, claim: &'a Claim<'a>) -> Option<Score
         Naming::Open => 0.0,
         Naming::Elsewhere => 0.5,
         Naming::Nearby => 1.0,
-        Naming::EarlierInSentence => 3.0,
+        Naming::EarlierInSentence => 2.0,
         Naming::InClause => 6.0,
     };
     let is_of_subject = focus.is_of_subject(claim.thing);
@@ -108,12 +126,14 @@ fn score<'a>(prose: &Prose, focus: &Focus, claim: &'a Claim<'a>) -> Option<Score
     let has_kind_word = focus.kind_word(claim.thing, span).is_some();
     let cue = prose.cue(span, &claim.candidate.label);
     let support = focus.support(claim.thing, span);
+    // A boolean's words are its column's name.
+    let is_by_name = || span.clone().any(|at| prose.names(at, &claim.candidate.label));
     let is_tied = match strength {
         _ if is_known => true,
         Strength::Distinct => !loose || has_kind_word || cue > 0.0 || support > 0.0,
         Strength::Plain if naming == Naming::PassedOver => support >= 0.5 || has_kind_word && says_another(prose, span),
-        Strength::Plain => has_kind_word || cue > 0.0 || support > 0.0,
-        Strength::Faint => support >= 0.5,
+        Strength::Plain => has_kind_word || cue > 0.0 || support > 0.0 || is_by_name(),
+        Strength::Faint => support >= 0.5 || has_kind_word && !loose,
     };
     let mut score = by_id + cue.min(2.0) + support.min(3.0) + 0.5 * focus.support_above(claim.thing, span).min(2.0);
     score += if is_of_subject { 1.5 } else { 0.0 };
@@ -143,7 +163,7 @@ fn results(prose: &Prose, winners: Vec<Scored>) -> Vec<Stated> {
     let place = |scored: &Scored| {
         (scored.claim.hit.span.start, scored.claim.candidate.record, scored.claim.candidate.path.clone())
     };
-    // If some must go, keep those that make the memory stale now, then those of the records that it is known to be about.
+    // If some must go, keep those that make the memory stale now, then those of the surest records.
     kept.sort_by_cached_key(|scored| (!scored.claim.candidate.former, !scored.is_known, place(scored)));
     kept.truncate(MAX_RESULTS);
     kept.sort_by_cached_key(|scored| place(scored));

@@ -58,9 +58,12 @@ fn in_figures(text: &Text, at: usize, days: &mut Vec<Day>) {
             days.push(parts(at..at + length, year, Some(month), Some(day)));
         }
     };
+    let has_day_sign = |at: usize| usize::from(matches!(text.spelling(at), "日" | "일"));
     match (text.spelling(at + 1), text.integer(at + 2), text.spelling(at + 3), text.integer(at + 4)) {
-        ("年" | "년", Some(month), "月" | "월", Some(day)) => return add(5, Some(first), month, day),
-        ("月" | "월", Some(day), ..) => return add(3, None, first, day),
+        ("年" | "년", Some(month), "月" | "월", Some(day)) => {
+            return add(5 + has_day_sign(at + 5), Some(first), month, day);
+        }
+        ("月" | "월", Some(day), ..) => return add(3 + has_day_sign(at + 3), None, first, day),
         _ => {}
     }
     let separator = text.gap(at + 1);

@@ -4,13 +4,13 @@ use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 
+use crate::Role;
 use crate::candidates::Thing;
 use crate::choice::Claim;
 use crate::label::Label;
 use crate::lexicon::{GRAMMAR, HOME};
 use crate::prose::Prose;
 use crate::text::Span;
-use crate::{Role, ids};
 
 const MAX_LINEAGE: usize = 8;
 
@@ -73,10 +73,6 @@ impl<'a> Focus<'a> {
         focus
     }
 
-    pub fn id_spans(prose: &Prose, things: &[Thing]) -> Vec<(usize, Span)> {
-        ids::find(&prose.text, things.iter().map(|thing| (thing.id.as_str(), &*thing.kind)))
-    }
-
     fn add_id(&mut self, thing: usize, span: &Span) {
         self.named[thing] = true;
         let kind = &self.things[thing].kind;
@@ -86,12 +82,18 @@ impl<'a> Focus<'a> {
         let is_beside = |last: &IdGroup| {
             prose.sentence[last.span.start] == prose.sentence[span.start] && (last.span.end..span.start).all(joins)
         };
-        match groups.last_mut().filter(|last| is_beside(last)) {
-            Some(last) => {
+        // "Order 16 is pending, and so is order 17."
+        let lead = prose.behind(span, 3).find(|&at| !joins(at));
+        let echoes = lead.is_some_and(|at| {
+            matches!((prose.text.before(at, 1), prose.text.word(at)), ("so" | "as", "is" | "are" | "was"))
+        });
+        match groups.last_mut() {
+            Some(last) if is_beside(last) => {
                 last.span.end = span.end;
                 last.things.push(thing);
             }
-            None => groups.push(IdGroup { span: span.clone(), things: vec![thing] }),
+            Some(last) if echoes => last.things.push(thing),
+            _ => groups.push(IdGroup { span: span.clone(), things: vec![thing] }),
         }
     }
 
@@ -150,17 +152,13 @@ impl<'a> Focus<'a> {
         ];
         match nearest.into_iter().find_map(|(group, naming)| Some((group?, naming))) {
             // The subject's id says nothing new, and must not draw values away from its children.
-            _ if self.things[thing].role == Role::Subject && !self.has_rival(thing, groups) => Naming::Open,
+            _ if self.is_of_subject(thing) && groups.iter().all(|group| group.things == [thing]) => Naming::Open,
             Some((group, naming)) if group.things.contains(&thing) => naming,
             _ if self.named[thing] => Naming::Elsewhere,
-            _ if self.things[thing].role == Role::Subject => Naming::Open,
+            _ if self.is_of_subject(thing) => Naming::Open,
             Some((group, _)) if sentence(group.span.start) => Naming::Excluded,
             _ => Naming::PassedOver,
         }
-    }
-
-    fn has_rival(&self, thing: usize, groups: &[IdGroup]) -> bool {
-        groups.iter().any(|group| group.things != [thing])
     }
 
     /// The word of the clause that names the type of this thing, or of what it belongs to.
@@ -168,11 +166,17 @@ impl<'a> Focus<'a> {
         let is_near = |at: &usize| self.clause[*at] == self.clause[span.start];
         let behind = (0..span.start).rev().take(16).take_while(is_near);
         let ahead = (span.end..self.clause.len()).take(8).take_while(is_near);
-        let names = |at: &usize| {
-            let is_kind = |&thing: &usize| self.things[thing].kind.is_like(self.prose.senses[*at]);
-            self.lineages[thing].iter().any(is_kind) && !GRAMMAR.has(self.prose.text.word(*at))
-        };
-        behind.chain(ahead).find(names)
+        behind.chain(ahead).find(|&at| self.names_kind(at, thing))
+    }
+
+    fn names_kind(&self, at: usize, thing: usize) -> bool {
+        let sense = self.prose.senses[at];
+        let mut kinds = self.lineages[thing].iter().flat_map(|&thing| &self.things[thing].kind.senses);
+        // "Lives" speaks of the subject's address, never of an order's.
+        if sense.topics & HOME != 0 {
+            return self.is_of_subject(thing) || kinds.any(|kind| kind.stem == sense.stem);
+        }
+        kinds.any(|kind| kind.is_like(sense)) && !GRAMMAR.has(self.prose.text.word(at))
     }
 
     /// The subject, or a row that only holds more of it, as its address does.

@@ -3,17 +3,19 @@
 use foldhash::HashMap;
 
 use crate::label::{Label, words_of};
-use crate::lexicon::{GRAMMAR, Sense};
+use crate::lexicon::{GRAMMAR, NUMBERED, Sense, VERBS};
 use crate::text::{Class, Span, Text};
 
 const MAX_CITED: usize = 32;
 const MAX_ID_TOKENS: usize = 40;
+/// Of records that share one id.
+const MAX_ALIKE: usize = 16;
 
 /// The places of those among these ids, all of one type, that the text names.
 pub fn named(text: &str, kind: &str, ids: &[&str]) -> Vec<usize> {
     let kind = Label::new(kind);
-    let mut places: Vec<usize> =
-        find(&Text::new(text), ids.iter().map(|id| (*id, &kind))).into_iter().map(|(place, _)| place).collect();
+    let found = find(&Text::new(text), ids.iter().map(|id| (*id, &kind)));
+    let mut places: Vec<usize> = found.into_iter().map(|(place, _)| place).collect();
     places.sort_unstable();
     places.dedup();
     places
@@ -23,7 +25,10 @@ pub fn named(text: &str, kind: &str, ids: &[&str]) -> Vec<usize> {
 pub fn find<'a>(text: &Text, ids: impl Iterator<Item = (&'a str, &'a Label)>) -> Vec<(usize, Span)> {
     let mut by_key: HashMap<String, Vec<(usize, &Label)>> = HashMap::default();
     for (place, (id, kind)) in ids.enumerate().filter(|(_, (id, _))| (1..=256).contains(&id.len())) {
-        by_key.entry(Text::new(id).folded_from(0).to_owned()).or_default().push((place, kind));
+        let alike = by_key.entry(Text::new(id).folded_from(0).to_owned()).or_default();
+        if alike.len() < MAX_ALIKE {
+            alike.push((place, kind));
+        }
     }
     let longest = by_key.keys().map(String::len).max().unwrap_or(0);
     let mut found: Vec<(usize, Span)> = Vec::new();
@@ -80,8 +85,7 @@ fn is_introduced(text: &Text, span: &Span, kind: &Label) -> bool {
         is_kind && is_noun(text.word(at)) && introduces(text, at + 1) && (is_first || is_list)
     });
     // "Ticket #17" does not name order 17.
-    let follows_noun = span.start > 0 && text.gap(span.start) == " #" && !GRAMMAR.has(text.before(span.start, 1));
-    let is_hashed = text.gap(span.start).ends_with('#') && (!follows_noun || text.word(span.start).len() > 3);
+    let is_hashed = text.gap(span.start).ends_with('#') && !NUMBERED.has(text.before(span.start, 1));
     follows_kind && !is_quantity(text, span) || is_hashed
 }
 
@@ -101,33 +105,9 @@ fn introduces(text: &Text, at: usize) -> bool {
 /// "Order 2 pizzas" and "ticket 3 days ago" count something.
 fn is_quantity(text: &Text, span: &Span) -> bool {
     let next = text.word(span.end);
-    let is_plural = next.len() > 3 && next.ends_with('s') && !GRAMMAR.has(next);
-    let is_verb = matches!(
-        next,
-        "ships"
-            | "contains"
-            | "includes"
-            | "arrives"
-            | "costs"
-            | "needs"
-            | "remains"
-            | "status"
-            | "lives"
-            | "wants"
-            | "prefers"
-            | "totals"
-            | "goes"
-            | "belongs"
-            | "holds"
-            | "shows"
-            | "covers"
-            | "expires"
-            | "renews"
-            | "says"
-            | "uses"
-    );
+    let is_plural = next.len() > 3 && next.ends_with('s') && !GRAMMAR.has(next) && !VERBS.has(next);
     let is_bare = span.len() == 1 && text.word(span.start).len() <= 2 && text.gap(span.start) == " ";
-    is_bare && (text.gap(span.end) == " " && is_plural && !is_verb || text.gap(span.end).starts_with('%'))
+    is_bare && (text.gap(span.end) == " " && is_plural || text.gap(span.end).starts_with('%'))
 }
 
 /// What the text gives as ids of this type, as in `order:17` or `order #17`. They may not exist.
@@ -148,7 +128,8 @@ pub fn cited_ids(text: &str, kind: &str) -> Vec<String> {
             at += 1;
         }
         at += usize::from(at > name_end && text.word(at) == "is");
-        let mut next = introduces(&text, at).then_some(at);
+        // "Order_17" is an id of its own, and "order2" a word.
+        let mut next = (introduces(&text, at) && !text.is_glued(at)).then_some(at);
         while let Some(span) = next.and_then(|at| id_at(&text, at)) {
             for spelling in spellings(&text, &span) {
                 if !ids.contains(&spelling) {
@@ -184,20 +165,23 @@ fn id_at(text: &Text, start: usize) -> Option<Span> {
         return None;
     }
     let goes_on = |at: &usize| text.is_glued(*at) || text.gap(*at) == "-";
-    let span = start..start + 1 + (start + 1..text.len()).take(MAX_ID_TOKENS).take_while(goes_on).count();
+    let more = (start + 1..text.len()).take(MAX_ID_TOKENS).take_while(goes_on).count();
+    let span = start..start + 1 + more;
     let spelling = &text.source[text.bytes(&span)];
     let has_digits = span.clone().any(|at| text.is(at, Class::Digits));
     let is_marked = text.gap(start) == ":" || text.gap(start).ends_with('#');
     let is_code = spelling.len() >= 5 && spelling.chars().all(char::is_uppercase) || spelling.contains(['_', '@']);
-    let is_ordinal = span.len() == 2
-        && text.is(start, Class::Digits)
-        && matches!(text.word(start + 1), "st" | "nd" | "rd" | "th" | "am" | "pm" | "day" | "days");
-    let is_figure = text.is(span.end, Class::Digits) && matches!(text.gap(span.end), "/" | ":" | ",") && !is_marked;
-    let is_other = is_ordinal
-        || is_figure
-        || is_quantity(text, &span)
-        || spelling.parse::<jiff::civil::Date>().is_ok() && spelling.contains('-');
-    ((has_digits || is_marked || is_code) && !is_other && spelling.len() <= 128).then_some(span)
+    let is_id = is_marked || (has_digits || is_code) && !is_figure(text, &span) && !is_quantity(text, &span);
+    (is_id && spelling.len() <= 128).then_some(span)
+}
+
+/// A date, a time or a sum: `3rd`, `5pm`, `2024-05-01`, `3/8`, `1,204`.
+fn is_figure(text: &Text, span: &Span) -> bool {
+    let has_suffix =
+        span.len() == 2 && matches!(text.word(span.start + 1), "st" | "nd" | "rd" | "th" | "am" | "pm" | "day");
+    let goes_on = text.is(span.end, Class::Digits) && matches!(text.gap(span.end), "/" | ":" | ",");
+    let is_date = span.len() == 3 && text.source[text.bytes(span)].parse::<jiff::civil::Date>().is_ok();
+    text.is(span.start, Class::Digits) && (has_suffix || goes_on || is_date)
 }
 
 /// Some tables keep the `#` in the key. Bare digits with none in the text are not worth a second read.

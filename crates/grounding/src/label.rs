@@ -35,6 +35,10 @@ impl Label {
         words.retain(|word| !word.starts_with(|c: char| c.is_ascii_digit()));
         // The end of a path says most.
         words.drain(..words.len().saturating_sub(MAX_WORDS));
+        // `total_visits` is no sum of money, as `order_total` is.
+        if words.len() > 1 && words[0] == "total" {
+            words.remove(0);
+        }
         let senses = words.iter().filter(|word| !FILLER.has(word)).map(|word| Sense::of(word)).collect();
         Self { words, senses }
     }

@@ -14,6 +14,7 @@ pub const MONEY: Topics = 1;
 pub const SHARE: Topics = 1 << 1;
 pub const HOME: Topics = 1 << 2;
 pub const STOPS: Topics = 1 << 3;
+pub const DURATION: Topics = 1 << 4;
 
 /// A column named with one word of a row may be spoken of with any other. The first rows are the constants above.
 const TOPICS: &[&str] = &[
@@ -22,6 +23,7 @@ const TOPICS: &[&str] = &[
     "percent percentage pct rate ratio share discount chance probability margin",
     "address live reside resident residence home based located location move profile",
     "stop layover stopover transfer connection",
+    "duration time term period length eta wait delay tenure take",
     "seat people person passenger traveler traveller guest party adult ticket attendee rider",
     "user seat license licence member",
     "employee staff headcount worker people",
@@ -51,6 +53,8 @@ const TOPICS: &[&str] = &[
     "vegetarian veggie veg vegan",
     "laundry washer washing",
     "parking garage",
+    "furnished furniture",
+    "entry entrance admission",
     "insurance insured",
     "subscribed subscriber opt optin",
     "verified confirmed validated",
@@ -143,7 +147,7 @@ pub static GRAMMAR: Words = words!(
 
 /// Words that are often a column's value, and more often just words.
 pub static EVERYDAY: Words = words!(
-    "new old open other none unknown default general normal regular standard basic high low medium good bad best \
+    "new old open other none unknown default general high low good bad best \
      free full main home work personal current first last next more less like love time day call email phone user \
      customer account order payment support service note done well right left back please thanks contact"
 );
@@ -151,7 +155,7 @@ pub static EVERYDAY: Words = words!(
 /// Words of a column's name that do not say what it is about.
 pub static FILLER: Words = words!(
     "a an the is has have had was can does of in on at by for per with num no nr number count cnt flag value id c \
-     option options available allowed allow allows enabled offers serves include includes included"
+     option options available allowed allow allows enabled offers serves include includes included good friendly"
 );
 
 pub static NEGATIONS: Words = words!(
@@ -161,3 +165,24 @@ pub static NEGATIONS: Words = words!(
 
 /// Words that deny what stands next to them, on either side.
 pub static DENIALS: Words = words!("false disabled off unavailable prohibited forbidden banned revoked missing");
+
+/// Units, which follow a number without saying what was measured.
+pub static MEASURES: Words = words!(
+    "mile miles km kilometer kilometers meter meters m cm mm foot feet ft inch inches kg g lb lbs pound pounds oz \
+     liter liters ml gb tb mb point points time times"
+);
+
+pub static TIME_UNITS: Words =
+    words!("second seconds minute minutes min mins hour hours hr hrs day days week weeks month months year years");
+
+/// Verbs that may follow an id, and that look like plurals.
+pub static VERBS: Words = words!(
+    "ships contains includes arrives costs needs remains lives wants prefers totals goes belongs holds shows covers \
+     expires renews says uses status"
+);
+
+/// Things that people number with a `#`.
+pub static NUMBERED: Words = words!(
+    "order ticket case issue invoice account customer user item product booking reservation option step suite apt \
+     unit room street avenue road drive lane"
+);

@@ -210,6 +210,6 @@ fn is_in_code(text: &Text, span: &Span) -> bool {
     let follows = span.start > 0 && text.gap(span.start) == "-" && is_prefix(span.start - 1);
     let precedes = text.gap(span.end) == "-" && text.is(span.end, Class::Digits);
     let goes_on = text.is_glued(span.end) && (text.is_glued(span.end + 1) || !text.gap(span.end).is_empty());
-    let is_times = text.before(span.start, 1) == "x" && !text.is_glued(span.start - 1);
+    let is_times = span.start > 0 && text.spelling(span.start - 1) == "x" && !text.is_glued(span.start - 1);
     follows || precedes || goes_on || text.is_glued(span.start) && !is_times
 }

@@ -75,6 +75,11 @@ impl<'t> Prose<'t> {
         alike.map(|at| (at, false)).chain(opposed.map(|(at, _)| (*at, true))).take(MAX_PLACES).collect()
     }
 
+    /// Whether this token is a word of the name, or means the same.
+    pub fn names(&self, at: usize, label: &Label) -> bool {
+        self.senses.get(at).is_some_and(|sense| label.is_like(*sense)) && !GRAMMAR.has(self.text.word(at))
+    }
+
     pub fn starts_sentence(&self, at: usize) -> bool {
         at == 0 || self.sentence[at - 1] != self.sentence[at]
     }
@@ -93,16 +98,19 @@ impl<'t> Prose<'t> {
 
     /// How strongly the words around a span speak of a name. Each word of the name adds up to one.
     pub fn cue(&self, span: &Span, label: &Label) -> f32 {
+        let is_grammar = |at: usize| GRAMMAR.has(self.text.word(at));
+        // In "from Leeds to York", each preposition speaks only of what follows it.
+        let behind = self.behind(span, 8).enumerate().filter(|&(distance, at)| distance == 0 || !is_grammar(at));
+        let ahead = self.ahead(span, 4).enumerate().filter(|&(_, at)| !is_grammar(at));
+        let around: Vec<(usize, usize)> = behind.chain(ahead).collect();
         let mut total = 0.0;
         for sense in &label.senses {
-            let behind = self.behind(span, 8).enumerate();
-            let ahead = self.ahead(span, 4).enumerate();
-            let weights =
-                behind.chain(ahead).filter(|&(_, at)| self.senses[at].is_like(*sense)).map(|(distance, at)| {
-                    let likeness = if self.senses[at].stem == sense.stem { 1.0 } else { 0.8 };
-                    likeness * (1.0 - 0.06 * distance as f32)
-                });
-            total += weights.fold(0.0, f32::max);
+            let mut best: f32 = 0.0;
+            for &(distance, at) in around.iter().filter(|(_, at)| self.senses[*at].is_like(*sense)) {
+                let likeness = if self.senses[at].stem == sense.stem { 1.0 } else { 0.8 };
+                best = best.max(likeness * (1.0 - 0.06 * distance as f32));
+            }
+            total += best;
         }
         total
     }

@@ -43,7 +43,8 @@ impl<'t> Text<'t> {
     fn push(&mut self, character: char, source: Range<usize>) {
         let is_mark = !character.is_ascii() && is_combining_mark(character);
         let touched = self.tokens.last_mut().filter(|last| last.source.end == source.start);
-        if !character.is_alphanumeric() && !(is_mark && touched.is_some()) {
+        let is_in_word = character.is_alphanumeric() || is_mark && touched.is_some();
+        if !is_in_word {
             return;
         }
         let start = self.folded.len();

@@ -1,9 +1,9 @@
 //! Finds a number. The smaller it is, the more the words beside it must agree with its column's name.
 
-use super::{Hit, Setting, Strength};
+use super::{Hit, Setting, Strength, flag};
 use crate::label::Label;
-use crate::lexicon::{GRAMMAR, MONEY, SHARE, STOPS};
-use crate::numbers::{CURRENCY_SIGNS, MAX_SLACK, Number, Unit};
+use crate::lexicon::{DURATION, GRAMMAR, MEASURES, MONEY, SHARE, STOPS, TIME_UNITS};
+use crate::numbers::{self, CURRENCY_SIGNS, MAX_SLACK, Number, Unit};
 use crate::prose::{MAX_PLACES, Prose};
 use crate::text::{Class, Span};
 
@@ -26,7 +26,7 @@ pub fn find(prose: &Prose, spelling: &str, setting: &Setting) -> Vec<Hit> {
     let mut hits = Vec::new();
     let mut look = |wanted: f64, fits: &dyn Fn(&Number) -> bool| {
         for number in near(prose, wanted).filter(|number| fits(number)) {
-            let loose = !is_same(number.value, wanted) || wanted != value && wanted == -value;
+            let loose = !is_same(number.value, wanted) || wanted * value < 0.0;
             let strength = strength(prose, number, &setting.label);
             hits.extend(strength.map(|strength| Hit { span: number.span.clone(), strength, loose }));
         }
@@ -59,20 +59,21 @@ fn near<'p>(prose: &'p Prose, value: f64) -> impl Iterator<Item = &'p Number> {
     let reach = value.abs() * MAX_SLACK * 1.1;
     let first = prose.numbers.partition_point(|number| number.value < value - reach);
     let around = prose.numbers[first..].iter().take_while(move |number| number.value <= value + reach);
-    // A whole value was not rounded to get "4.0".
-    around
-        .filter(move |number| is_same(number.value, value) || (number.value - value).abs() <= number.slack)
-        .take(MAX_PLACES)
+    let stands_for =
+        move |number: &&Number| is_same(number.value, value) || (number.value - value).abs() <= number.slack;
+    around.filter(stands_for).take(MAX_PLACES)
 }
 
 fn strength(prose: &Prose, number: &Number, label: &Label) -> Option<Strength> {
     let is_named = is_named(prose, &number.span, label);
     let is_small = number.value.abs() <= SMALL && !number.fractional;
+    let is_round = number.value % 50.0 == 0.0;
     let is_money = label.is_about(MONEY) && !label.counts();
     match number.unit {
+        Unit::Money if is_money && is_round => Some(Strength::Faint),
         Unit::Money if is_money => Some(Strength::Distinct),
         Unit::Money if label.counts() || is_small && label.is_about(!SHARE) => None,
-        Unit::Money => Some(if is_small { Strength::Faint } else { Strength::Distinct }),
+        Unit::Money => Some(if is_small || is_round { Strength::Faint } else { Strength::Distinct }),
         Unit::Percent if is_named || label.is_about(SHARE) => Some(Strength::Plain),
         Unit::Percent if is_money || label.counts() => None,
         Unit::Percent => Some(Strength::Faint),
@@ -95,17 +96,25 @@ fn counted(prose: &Prose, span: &Span) -> Option<usize> {
 /// Whether the column's name stands with the number: "2 checked bags", "the rating is 4".
 fn is_named(prose: &Prose, span: &Span, label: &Label) -> bool {
     let text = &prose.text;
-    let names = |at: usize| label.is_like(prose.senses[at]) && !GRAMMAR.has(text.word(at));
-    let is_word = |at: &usize| !text.is(*at, Class::Digits) && crate::numbers::small(text.word(*at)).is_none();
-    let mut noun_phrase = prose.ahead(span, 3).take_while(|at| is_word(at) && !GRAMMAR.has(text.word(*at)));
-    if noun_phrase.any(names) {
+    let is_word = |at: &usize| !text.is(*at, Class::Digits) && numbers::small(text.word(*at)).is_none();
+    let nouns: Vec<usize> = prose.ahead(span, 3).take_while(|at| is_word(at) && !GRAMMAR.has(text.word(*at))).collect();
+    let measures_time = label.is_about(DURATION) && nouns.iter().any(|&at| TIME_UNITS.has(text.word(at)));
+    if measures_time || nouns.iter().any(|&at| prose.names(at, label)) {
         return true;
     }
-    // Where it counts something else, only a name just before it will do.
-    let reach = if counted(prose, span).is_some() { 1 } else { 7 };
-    // "One" is mostly a pronoun.
-    let reach = if text.word(span.start) == "one" { reach.min(2) } else { reach };
-    prose.behind(span, reach).take_while(is_word).any(names)
+    // "2 desks and chairs" counts both.
+    if nouns.last().is_some_and(|&last| text.word(last + 1) == "and" && prose.names(last + 2, label)) {
+        return true;
+    }
+    let is_unit = |at: usize| MEASURES.has(text.word(at)) || TIME_UNITS.has(text.word(at));
+    let reach = match counted(prose, span) {
+        // Where it counts something else, only a name just before it will do.
+        Some(noun) if !is_unit(noun) => 1,
+        // "One" is mostly a pronoun.
+        _ if text.word(span.start) == "one" => 2,
+        _ => 7,
+    };
+    prose.behind(span, reach).take_while(is_word).any(|at| prose.names(at, label))
 }
 
 /// Zero as people say it: "no open tickets", "doesn't have any bags", "nonstop".
@@ -113,10 +122,11 @@ fn none_of(prose: &Prose, label: &Label) -> Vec<Hit> {
     let mut spans = Vec::new();
     for word in ["no", "without", "any", "non"] {
         for span in prose.find(word) {
-            let named =
-                prose.ahead(&span, 3).find(|&at| label.is_like(prose.senses[at]) && !GRAMMAR.has(prose.text.word(at)));
-            let is_denied = word != "any" || super::flag::is_negated(prose, &span);
-            spans.extend(named.filter(|_| is_denied).map(|at| span.start..at + 1));
+            if word == "any" && !flag::is_negated(prose, &span) {
+                continue;
+            }
+            let name = prose.ahead(&span, 3).find(|&at| prose.names(at, label));
+            spans.extend(name.map(|at| span.start..at + 1));
         }
     }
     if label.is_about(STOPS) {

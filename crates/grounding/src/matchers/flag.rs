@@ -2,8 +2,8 @@
 
 use super::{Hit, Setting, Strength};
 use crate::label::Label;
-use crate::lexicon::{DENIALS, GRAMMAR, NEGATIONS, Sense};
-use crate::prose::{MAX_PLACES, Prose};
+use crate::lexicon::{DENIALS, EVERYDAY, NEGATIONS, Sense};
+use crate::prose::Prose;
 use crate::text::Span;
 
 pub fn parse(string: &str) -> Option<bool> {
@@ -18,32 +18,41 @@ pub fn is_named_as_flag(label: &Label) -> bool {
 
 pub fn find(prose: &Prose, truth: bool, setting: &Setting) -> Vec<Hit> {
     let label = &setting.label;
-    let is_spoken = |sense: &Sense| !prose.places_of(*sense).is_empty();
-    if !label.senses.iter().any(is_spoken) {
+    if label.senses.iter().all(|sense| prose.places_of(*sense).is_empty()) {
         return Vec::new();
     }
     let keys = key_senses(setting);
     // `do_not_call` is true when the text says "do not call".
     let is_inverted = label.has_word(&["not", "no", "non", "never"]);
     let mut hits = Vec::new();
-    for key in &keys {
-        for (at, opposite) in prose.places_of(*key).into_iter().take(MAX_PLACES) {
-            let word = at..at + 1;
-            let around = || prose.behind(&word, 4).chain(prose.ahead(&word, 4)).chain([at]);
-            let named = || around().filter(|&at| keys.iter().any(|key| key.is_like(prose.senses[at])));
-            let spoken = keys.iter().filter(|key| around().any(|at| key.is_like(prose.senses[at]))).count();
-            if 2 * spoken.max(1) < keys.len() {
-                continue;
-            }
-            let span = named().min().unwrap_or(at).min(at)..named().max().unwrap_or(at).max(at) + 1;
-            let is_denied = opposite != (is_negated(prose, &span) || is_denied_after(prose, &span));
-            if (is_denied == is_inverted) == truth {
-                let strength = if spoken == keys.len() { Strength::Plain } else { Strength::Faint };
-                hits.push(Hit { span, strength, loose: false });
-            }
+    for (at, is_opposite) in keys.iter().flat_map(|key| prose.places_of(*key)) {
+        let (span, spoken) = name_around(prose, at, &keys);
+        let is_denied = is_opposite != (is_negated(prose, &span) || is_denied_after(prose, &span));
+        let says = is_denied == is_inverted;
+        // Half of the name will do, but "email" alone does not state `email_opt_in`.
+        let is_enough = spoken == keys.len() || 2 * spoken >= keys.len() && !EVERYDAY.has(prose.text.word(at));
+        if says == truth && is_enough {
+            let strength = if spoken == keys.len() { Strength::Plain } else { Strength::Faint };
+            hits.push(Hit { span, strength, loose: false });
         }
     }
     hits
+}
+
+/// The words of the name that stand near this one of them, and how many of the keys they speak.
+fn name_around(prose: &Prose, at: usize, keys: &[Sense]) -> (Span, usize) {
+    let word = at..at + 1;
+    let mut span = word.clone();
+    let mut spoken = 0;
+    for key in keys {
+        let mut around = word.clone().chain(prose.behind(&word, 4)).chain(prose.ahead(&word, 4));
+        if let Some(place) = around.find(|&place| key.is_like(prose.senses[place])) {
+            span = span.start.min(place)..span.end.max(place + 1);
+            spoken += 1;
+        }
+    }
+    // An opposite, such as "inactive", speaks its key without being like it.
+    (span, spoken.max(1))
 }
 
 /// The words of the name that belong to this column alone. Beside `email`, "email" does not state `email_verified`.
@@ -75,15 +84,12 @@ pub fn is_negated(prose: &Prose, span: &Span) -> bool {
 /// "Pets are not allowed", "newsletter: no", "opted out".
 fn is_denied_after(prose: &Prose, span: &Span) -> bool {
     let text = &prose.text;
-    let is_link = |at: &usize| !matches!(text.word(*at), "with" | "so" | "that" | "which" | "because" | "or" | "who");
-    let denies = |at: usize| {
-        let follows_verb = GRAMMAR.has(text.before(at, 1)) || text.word(at) == "t" || text.gap(at) != " ";
-        is_negation(prose, at) && (follows_verb || text.word(at) == "not") || DENIALS.has(text.word(at))
-    };
-    let is_opting_out = span.clone().any(|at| text.word(at).starts_with("opt") && text.word(at + 1) == "out");
-    let is_opting_out = is_opting_out
-        || prose.behind(span, 4).any(|at| text.word(at) == "out" && text.before(at, 1).starts_with("opt"));
-    is_opting_out
-        || span.clone().any(|at| is_negation(prose, at))
-        || prose.ahead(span, 4).take_while(is_link).any(denies)
+    let opts_out = |at: usize| text.word(at).starts_with("opt") && text.word(at + 1) == "out";
+    if span.clone().chain(prose.behind(span, 4)).any(opts_out) || span.clone().any(|at| is_negation(prose, at)) {
+        return true;
+    }
+    // In "parking with no fee" the denial is of something else.
+    let is_link = |at: usize| matches!(text.word(at), "with" | "without" | "so" | "that" | "which" | "because" | "or");
+    let denies = |at: usize| is_negation(prose, at) || DENIALS.has(text.word(at));
+    prose.ahead(span, 4).take_while(|&at| !is_link(at)).any(denies)
 }

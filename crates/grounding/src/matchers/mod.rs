@@ -1,6 +1,7 @@
 //! Finds the places where a text states one value, by the value's type.
 
 mod amount;
+mod digits;
 mod flag;
 mod moment;
 mod phrase;
@@ -29,7 +30,7 @@ pub struct Hit {
 /// How unlikely it is that the words are there by chance.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Strength {
-    /// It counts only for a record that the text is known to be about.
+    /// A bare or round number, or half of a name. The text must plainly be about its record.
     Faint,
     /// A word or a small number. Something else must point to its record.
     Plain,
@@ -66,7 +67,7 @@ fn in_number(prose: &Prose, spelling: &str, setting: &Setting) -> Vec<Hit> {
     }
     // So many digits are a phone or an account number, which people break into groups.
     if spelling.len() >= 10 && spelling.bytes().all(|byte| byte.is_ascii_digit()) {
-        let mut hits = phrase::digits(prose, spelling);
+        let mut hits = digits::find(prose, spelling);
         if spelling.len() < 14 {
             hits.extend(amount::find(prose, spelling, setting));
         }
@@ -90,8 +91,8 @@ fn in_string(prose: &Prose, string: &str, setting: &Setting) -> Vec<Hit> {
     if let Some(moment) = moment::parse(string) {
         return moment::find(prose, moment, setting);
     }
-    if phrase::is_phone(string) {
-        return phrase::digits(prose, string);
+    if digits::is_phone(string) {
+        return digits::find(prose, string);
     }
     phrase::find(prose, string, setting)
 }

@@ -94,8 +94,11 @@ fn on_day(prose: &Prose, day: &Day, date: Date, setting: &Setting) -> Option<Hit
         Meaning::Weekday { weekday, .. } if weekday != date.weekday() => None,
         Meaning::Weekday { from, to, .. } => {
             let days = setting.today.until(date).ok()?.get_days();
-            // An imported text was said long before it was written here, so the weekday alone is a faint sign.
-            if (from..=to).contains(&days) { hit(Strength::Plain, false) } else { hit(Strength::Faint, true) }
+            if (from..=to).contains(&days) {
+                return hit(Strength::Plain, false);
+            }
+            // An imported text was said long before it was written here, so a past date's weekday is a faint sign.
+            hit(Strength::Faint, true).filter(|_| days < 0)
         }
     }
 }

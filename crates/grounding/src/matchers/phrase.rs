@@ -33,50 +33,76 @@ pub fn find(prose: &Prose, string: &str, setting: &Setting) -> Vec<Hit> {
 /// Spaces may come and go ("Master Card"), but "not able" is not `notable`, nor "v1.2" `v12`.
 fn is_split_alike(prose: &Prose, span: &Span, value: &Text) -> bool {
     let text = &prose.text;
-    if span.len() <= value.len() {
-        return span.len() == value.len() || value.folded_from(0).len() > 3 || text.is_capitalised(span.start);
+    if span.len() == value.len() {
+        return true;
+    }
+    if span.len() < value.len() {
+        return value.folded_from(0).len() > 3 || text.is_capitalised(span.start);
+    }
+    let mut gaps = (span.start + 1..span.end).map(|at| text.gap(at));
+    if span.clone().all(|at| text.word(at).len() == 1) && gaps.clone().all(|gap| gap == ".") {
+        return true;
     }
     let is_camel_case = words_of(value.source).len() == span.len();
-    let mut gaps = (span.start + 1..span.end).map(|at| text.gap(at));
-    let is_initials = span.clone().all(|at| text.word(at).len() == 1) && gaps.clone().all(|gap| gap == ".");
     let has_grammar = text.gap(span.start + 1) == " " && span.clone().any(|at| GRAMMAR.has(text.word(at)));
-    is_initials
-        || gaps.all(|gap| matches!(gap, "" | " " | "-" | "_" | "'" | "’"))
-            && (is_camel_case || !has_grammar || value.len() > 1)
+    let is_other_words = has_grammar && value.len() == 1 && !is_camel_case;
+    !is_other_words && gaps.all(|gap| matches!(gap, "" | " " | "-" | "_" | "'" | "’"))
 }
 
+/// Nothing, if the words are more likely there for another reason.
 fn strength(prose: &Prose, span: &Span, value: &Text, setting: &Setting) -> Option<Strength> {
     let text = &prose.text;
     let first = text.word(span.start);
-    let is_named = || prose.cue(span, &setting.label) > 0.6;
-    let is_proper = text.is_capitalised(span.start) && !prose.starts_sentence(span.start);
-    if text.is(span.start, Class::Unspaced) {
-        return match span.len() {
-            1 => (!text.is(span.end, Class::Unspaced) || is_named()).then_some(Strength::Faint),
-            _ => Some(Strength::Distinct),
-        };
+    if text.is(span.start, Class::Unspaced) && span.len() == 1 {
+        let is_set_apart = !text.is(span.end, Class::Unspaced) || is_named(prose, span, setting);
+        return is_set_apart.then_some(Strength::Faint);
     }
-    let is_grammar = span.clone().all(|at| GRAMMAR.has(text.word(at)));
-    if is_grammar && span.len() <= 2 || value.folded_from(0).len() <= 2 {
-        // `OR` is Oregon only in capitals, and `A+` is not "A".
-        let is_verbatim = text.source[text.bytes(span).start..].starts_with(value.source);
-        let is_code = is_verbatim
-            && (is_proper && first != "i"
-                || text.spelling(span.start).len() > 1 && value.source == value.source.to_uppercase());
-        let is_contraction = matches!(text.gap(span.start), "'" | "’") && span.start > 0;
-        let is_stated = is_code || (!is_grammar || is_proper || text.gap(span.end) != " ") && is_named();
-        return (is_stated && !is_contraction).then_some(Strength::Plain);
+    let is_grammar = span.len() <= 2 && span.clone().all(|at| GRAMMAR.has(text.word(at)));
+    if is_grammar || value.folded_from(0).len() <= 2 {
+        return is_short_code(prose, span, value, setting).then_some(Strength::Plain);
     }
     if span.len() == 1 && EVERYDAY.has(first) {
-        let is_said_of = matches!(text.before(span.start, 1), "is" | "are" | "was" | "still" | "now" | "remains");
-        let names_kind = prose.ahead(span, 2).any(|at| setting.kind.is_like(prose.senses[at]));
-        let is_alone = text.len() == 1;
-        return (is_proper || is_said_of || names_kind || is_alone || is_named()).then_some(Strength::Plain);
+        return is_used_as_value(prose, span, setting).then_some(Strength::Plain);
     }
-    let has_digits = span.clone().any(|at| text.is(at, Class::Digits));
-    let is_name = value.source.starts_with(char::is_uppercase) && (span.len() > 1 || first.len() > 3);
-    let is_long_code = has_digits && value.folded_from(0).len() > 3;
-    Some(if is_name || is_long_code || value.source.contains('@') { Strength::Distinct } else { Strength::Plain })
+    let is_name = value.is_capitalised(0) && first.len() > 3 && value.source.contains(char::is_lowercase);
+    Some(if span.len() > 1 || is_name || text.is(span.start, Class::Digits) {
+        Strength::Distinct
+    } else {
+        Strength::Plain
+    })
+}
+
+fn is_named(prose: &Prose, span: &Span, setting: &Setting) -> bool {
+    prose.cue(span, &setting.label) > 0.6
+}
+
+fn is_proper(prose: &Prose, at: usize) -> bool {
+    prose.text.is_capitalised(at) && !prose.starts_sentence(at) && prose.text.word(at) != "i"
+}
+
+/// `OR` is Oregon only in capitals, and `M` is a size in "size m" but not in "I'm".
+fn is_short_code(prose: &Prose, span: &Span, value: &Text, setting: &Setting) -> bool {
+    let text = &prose.text;
+    let start = span.start;
+    if start > 0 && matches!(text.gap(start), "'" | "’") {
+        return false;
+    }
+    let is_verbatim = text.source[text.bytes(span).start..].starts_with(value.source);
+    let is_capitals = value.source.len() > 1 && !value.source.contains(char::is_lowercase);
+    if is_verbatim && (is_capitals || is_proper(prose, start)) {
+        return true;
+    }
+    let leads_on = GRAMMAR.has(text.word(start)) && text.gap(span.end) == " ";
+    !leads_on && is_named(prose, span, setting)
+}
+
+/// "The ticket is open" and "an open ticket", but not "will open the box".
+fn is_used_as_value(prose: &Prose, span: &Span, setting: &Setting) -> bool {
+    let text = &prose.text;
+    let is_said_of = matches!(text.before(span.start, 1), "is" | "are" | "was" | "still" | "now" | "remains");
+    let precedes_kind =
+        prose.ahead(span, 3).take_while(|&at| !GRAMMAR.has(text.word(at))).any(|at| prose.names(at, setting.kind));
+    is_said_of || precedes_kind || text.len() == 1 || is_proper(prose, span.start) || is_named(prose, span, setting)
 }
 
 /// The tokens that may be a form of this word.
@@ -96,13 +122,18 @@ fn is_form(prose: &Prose, at: usize, word: &str, sense: Sense) -> bool {
 
 /// "Canceled" for `cancelled`, "12 Elm St" for `12 Elm Street`.
 fn inflected(prose: &Prose, value: &Text) -> Vec<Span> {
-    let goes_on =
-        |start: usize| (1..value.len()).all(|at| is_form(prose, start + at, value.word(at), Sense::of(value.word(at))));
-    // "Wants to cancel" does not say `cancelled`.
-    let loses_tense =
-        |at: usize| value.len() == 1 && value.word(0).ends_with("ed") && value.word(0).starts_with(prose.text.word(at));
-    let starts = forms(prose, value.word(0)).filter(|&at| goes_on(at) && !loses_tense(at));
-    starts.map(|at| at..at + value.len()).filter(|span| prose.text.stands_alone(span)).collect()
+    let first = value.word(0);
+    let mut spans = Vec::new();
+    for start in forms(prose, first) {
+        let span = start..start + value.len();
+        let goes_on = (1..value.len()).all(|at| is_form(prose, start + at, value.word(at), Sense::of(value.word(at))));
+        // "Wants to cancel" does not say `cancelled`.
+        let loses_tense = value.len() == 1 && first.ends_with("ed") && first.starts_with(prose.text.word(start));
+        if goes_on && !loses_tense && prose.text.stands_alone(&span) {
+            spans.push(span);
+        }
+    }
+    spans
 }
 
 /// "Requested an exchange" for `exchange_requested`, "Ana Silva" for `Silva, Ana`.
@@ -117,7 +148,9 @@ fn reordered(prose: &Prose, value: &Text) -> Vec<Span> {
         let mut around = prose.behind(&word, 4).chain(prose.ahead(&word, 4));
         let Some(other) = around.find(|&other| is_form(prose, other, value.word(1), sense)) else { continue };
         let span = at.min(other)..at.max(other) + 1;
-        if (span.start + 1..span.end - 1).all(|between| GRAMMAR.has(prose.text.word(between))) {
+        // The words of a name stand together.
+        let is_name = value.is_capitalised(1) && prose.text.is_capitalised(at);
+        if (span.start + 1..span.end - 1).all(|between| !is_name && GRAMMAR.has(prose.text.word(between))) {
             spans.push(span);
         }
     }
@@ -127,55 +160,33 @@ fn reordered(prose: &Prose, value: &Text) -> Vec<Span> {
 /// "Acme" for `Acme Corporation`, "12 Elm Street" for `12 Elm Street, Leeds`, "pending" for `pending (on hold)`.
 fn shortened(prose: &Prose, value: &Text) -> Vec<Span> {
     let text = &prose.text;
-    let first = usize::from(value.word(0) == "the");
+    let first = usize::from(value.word(0) == "the" && value.len() > 1);
     let mut spans = Vec::new();
-    if value.word(first).is_empty() {
-        return spans;
-    }
     for start in prose.starts(value.word(first)).take(MAX_PLACES) {
         let length = (first..value.len()).take_while(|&at| text.word(start + at - first) == value.word(at)).count();
         let span = start..start + length;
-        if length == 0 || !text.stands_alone(&span) || value.is_glued(first + length) {
+        let cut = first + length;
+        if !span.clone().any(|at| is_telling(text, at)) || !text.stands_alone(&span) || value.is_glued(cut) {
             continue;
         }
-        let is_telling = |at: usize| {
-            text.word(at).len() > 2
-                && text.is(at, Class::Letters)
-                && !GRAMMAR.has(text.word(at))
-                && !EVERYDAY.has(text.word(at))
-        };
-        let is_whole_part = value.gap(first + length).contains([',', '(']) || first + length == value.len();
-        // A name that goes on differently is another name.
-        let goes_on = text.gap(span.end) == " " && (text.is_capitalised(span.end) || text.is(span.end, Class::Digits));
-        let is_inside =
-            text.gap(start) == " " && start > 0 && text.is_capitalised(start - 1) && !prose.starts_sentence(start - 1);
-        let is_name =
-            text.is_capitalised(span.end - 1) && value.is_capitalised(first + length - 1) && !goes_on && !is_inside;
-        if span.clone().any(is_telling) && (is_whole_part || is_name && 2 * length >= value.len() - first) {
+        let is_whole_part = cut == value.len() || value.gap(cut).contains([',', '(']);
+        let is_half = 2 * length >= value.len() - first;
+        if is_whole_part || is_half && value.is_capitalised(cut - 1) && is_whole_name(prose, &span) {
             spans.push(span);
         }
     }
     spans
 }
 
-pub fn is_phone(string: &str) -> bool {
-    let digits = string.bytes().filter(u8::is_ascii_digit).count();
-    digits >= 7 && string.bytes().all(|byte| byte.is_ascii_digit() || b"+-(). ".contains(&byte))
+fn is_telling(text: &Text, at: usize) -> bool {
+    let word = text.word(at);
+    word.len() > 2 && text.is(at, Class::Letters) && !GRAMMAR.has(word) && !EVERYDAY.has(word)
 }
 
-/// Digits in any grouping. A phone number may gain or lose its country code.
-pub fn digits(prose: &Prose, string: &str) -> Vec<Hit> {
-    let all: String = string.chars().filter(char::is_ascii_digit).collect();
-    let mut keys = vec![all.clone()];
-    if string.starts_with('+') {
-        for national in (1..=3).filter_map(|code| all.get(code..)).filter(|rest| rest.len() >= 8) {
-            keys.push(national.to_owned());
-            keys.push(format!("0{national}"));
-        }
-    } else if all.len() >= 10 {
-        keys.push(format!("1{all}"));
-        keys.extend(all.strip_prefix(['0', '1']).map(str::to_owned));
-    }
-    let spans = keys.iter().flat_map(|key| prose.find(key));
-    spans.map(|span| Hit { span, strength: Strength::Distinct, loose: false }).collect()
+/// A name that goes on differently, on either side, is another name.
+fn is_whole_name(prose: &Prose, span: &Span) -> bool {
+    let text = &prose.text;
+    let goes_on = text.gap(span.end) == " " && (text.is_capitalised(span.end) || text.is(span.end, Class::Digits));
+    let began_earlier = span.start > 0 && text.gap(span.start) == " " && is_proper(prose, span.start - 1);
+    text.is_capitalised(span.end - 1) && !goes_on && !began_earlier
 }
