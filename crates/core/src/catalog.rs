@@ -184,6 +184,8 @@ pub struct EntityType {
     pub belongs_to: Vec<Relation>,
     pub find_by: Vec<Vec<Name>>,
     pub version_field: Option<Name>,
+    /// A regular expression for its ids in a text.
+    pub mentioned_as: Option<String>,
     pub endpoint: Option<Endpoint>,
     pub budgets: ByVolatility,
     /// Column types that the reader reported at start-up. They let a feed with no schemas spell ids as it does.
@@ -205,6 +207,7 @@ impl EntityType {
             belongs_to: Vec::new(),
             find_by: Vec::new(),
             version_field: None,
+            mentioned_as: None,
             endpoint: None,
             budgets: ByVolatility::BUDGETS,
             described: BTreeMap::new(),

@@ -7,6 +7,12 @@ use crate::{EntityKey, Value};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Digest([u8; 8]);
 
+impl Digest {
+    pub fn number(self) -> u64 {
+        u64::from_le_bytes(self.0)
+    }
+}
+
 /// Keyed, and bound to the entity and field, so that equal values cannot be spotted across rows.
 #[derive(Clone)]
 pub struct Digester([u8; 32]);

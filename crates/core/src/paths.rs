@@ -21,7 +21,8 @@ impl Value {
         if pointer.is_empty() { Some(self.clone()) } else { self.document().pointer(pointer).map(Value::from) }
     }
 
-    fn document(&self) -> Json {
+    /// The value as JSON, or the JSON that its text holds.
+    pub fn document(&self) -> Json {
         let embedded = self.as_text().and_then(|text| serde_json::from_str(&text).ok());
         embedded.filter(|json: &Json| json.is_object() || json.is_array()).unwrap_or_else(|| self.to_json())
     }

@@ -67,12 +67,12 @@ where
         value
     }
 
-    pub fn invalidate(&self, key: &K) {
+    /// Returns the key's value, if that was valid until now.
+    pub fn invalidate(&self, key: &K) -> Option<V> {
         let mut count = self.counter(key).lock();
         *count += 1;
-        if let Some(slot) = self.peek(key) {
-            slot.valid.store(false, Ordering::Release);
-        }
+        let slot = self.peek(key)?;
+        slot.valid.swap(false, Ordering::AcqRel).then(|| slot.value.clone())
     }
 
     /// The value that a key holds, valid or not.

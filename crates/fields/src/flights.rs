@@ -101,6 +101,14 @@ impl Fields {
         receivers.into_iter().map(move |receiver| async move { landing(receiver).await }).collect()
     }
 
+    /// One query: for one relation, or for entities of one type.
+    pub(crate) async fn read_once(&self, reader: &Reader, wanted: &[&Resolved]) -> Result<Vec<Landed>, ReadError> {
+        match &wanted[0].want.target.relation {
+            Some(relation) => Ok(vec![Landed::Read(self.read_children(reader, wanted[0], relation).await?)]),
+            None => self.read_entities(reader, wanted).await,
+        }
+    }
+
     /// Reads entities of one type, stamped with the marks that they were gathered with.
     pub(crate) async fn read_entities(&self, reader: &Reader, wanted: &[&Resolved]) -> Result<Vec<Landed>, ReadError> {
         let ty = &wanted[0].want.target.ty;
@@ -142,6 +150,7 @@ impl Fields {
     /// Caches a read, shares it, and reports what it found that no event had.
     pub(crate) fn keep(&self, resolved: &Resolved, read: &Arc<Read>) {
         let key = &resolved.want.target.key;
+        self.note_replaced_by_read(resolved, read);
         let cached = resolved.cache.update(key, |facts| facts.read = newer(Some(read.clone()), facts.read.take()));
         let evidence =
             Evidence { mark: cached.as_ref().map_or(&resolved.mark, |facts| &facts.mark), ..resolved.evidence() };
@@ -154,6 +163,16 @@ impl Fields {
 }
 
 impl Resolved {
+    /// Takes in the outcome of a read. It must be gathered again afterwards.
+    pub(crate) fn take(&mut self, landed: Landed) {
+        match landed {
+            Landed::Read(read) => self.read = Some(read),
+            Landed::Alias(id) => (self.want.target.key.id, self.read) = (id, None),
+            Landed::Failed(error) => self.refresh_error = Some(error),
+            Landed::Retry => {}
+        }
+    }
+
     pub(crate) fn stamp(&self) -> Stamp {
         Stamp { key: self.want.target.key.clone(), state: self.state.clone(), mark: self.mark.clone(), started: now() }
     }
@@ -165,12 +184,7 @@ impl Flight {
         let wanted: Vec<_> = self.seats.iter().map(|(resolved, _)| resolved).collect();
         let (target, count) = (&wanted[0].want.target, wanted.len());
         let Some(reader) = fields.reader(&target.ty.source.name) else { return };
-        let result = match &target.relation {
-            Some(relation) => {
-                fields.read_children(reader, wanted[0], relation).await.map(|read| vec![Landed::Read(read)])
-            }
-            None => fields.read_entities(reader, &wanted).await,
-        };
+        let result = fields.read_once(reader, &wanted).await;
         let outcome = if result.is_ok() { "ok" } else { "error" };
         REFRESHES.with_label_values(&[&*target.ty.source.name, outcome]).observe(began.elapsed().as_secs_f64());
 

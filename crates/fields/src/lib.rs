@@ -5,6 +5,8 @@ mod cache;
 mod error;
 mod finding;
 mod flights;
+mod former;
+mod glance;
 mod relations;
 mod resolve;
 mod resolved;
@@ -17,11 +19,12 @@ use std::sync::Arc;
 
 pub use auditor::AuditCounts;
 pub use cache::{Coherent, Weight};
-use driftline_core::{Catalog, DoubtCause, EntityType, Name, Transport};
+use driftline_core::{Catalog, DoubtCause, EntityKey, EntityType, Name, Transport};
 use driftline_readers::Reader;
 use driftline_store::{Receipt, Store, StoreError};
 pub use error::FieldsError;
 pub use finding::Found;
+pub use glance::Reads;
 use parking_lot::RwLock;
 pub use relations::{MAX_CHILDREN, Members};
 pub use resolved::{JudgedField, Resolved};
@@ -43,6 +46,8 @@ pub struct Fields {
     view: RwLock<Arc<view::View>>,
     flights: flights::Flights,
     outbox: writer::Outbox,
+    /// Relations that a glance could not read, and need not try again soon.
+    unreadable: moka::sync::Cache<EntityKey, ()>,
 }
 
 impl Fields {
@@ -58,7 +63,8 @@ impl Fields {
             (source, (origin.reader, sample))
         });
         let (flights, outbox) = (flights::Flights::default(), writer::Outbox::default());
-        Ok(Arc::new(Self { catalog, store, origins: origins.collect(), cache_size, view, flights, outbox }))
+        let unreadable = glance::unreadable_relations();
+        Ok(Arc::new(Self { catalog, store, origins: origins.collect(), cache_size, view, flights, outbox, unreadable }))
     }
 
     pub fn catalog(&self) -> &Arc<Catalog> {

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use driftline_core::{Basis, Read, Reason, Timestamp, TypeState, ValuesFrom};
+use driftline_core::{Basis, Read, Reason, Timestamp, TypeState, ValuesFrom, Watermark};
 use driftline_store::{Facts, StoreError, now};
 
-use crate::flights::Landed;
-use crate::{Fields, OnStale, Resolved, Target, Want};
+use crate::{Fields, OnStale, Policy, Resolved, Selection, Target, Want};
 
 const FIRST_RETRY: Duration = Duration::from_millis(10);
 /// How long a request with its own `max_age` waits for a live feed, when there is no reader to ask instead.
@@ -68,13 +67,7 @@ impl Fields {
             }
             let landings = self.refresh(&due.iter().map(|&n| &all[n]).collect::<Vec<_>>());
             for (&n, landing) in due.iter().zip(landings) {
-                let resolved = &mut all[n];
-                match landing.await {
-                    Landed::Read(read) => resolved.read = Some(read),
-                    Landed::Alias(id) => (resolved.want.target.key.id, resolved.read) = (id, None),
-                    Landed::Failed(error) => resolved.refresh_error = Some(error),
-                    Landed::Retry => {}
-                }
+                all[n].take(landing.await);
             }
             self.regather(all, &due).await?;
         }
@@ -104,7 +97,19 @@ impl Fields {
         }
     }
 
-    pub(crate) async fn gather(&self, wants: Vec<Want>) -> Result<Vec<Resolved>, StoreError> {
+    /// What is known already. It asks no source, and leaves nothing for the auditor.
+    pub async fn gather(&self, wants: Vec<Want>) -> Result<Vec<Resolved>, StoreError> {
+        self.gather_marks(wants, true).await
+    }
+
+    /// The version of each one's mark, which rises with every change that is known.
+    pub async fn versions(&self, targets: Vec<Target>) -> Result<Vec<Watermark>, StoreError> {
+        let policy = Policy { max_age: None, on_stale: OnStale::Flag, started: now() };
+        let wants = targets.into_iter().map(|target| Want { target, fields: Selection::Named(Arc::default()), policy });
+        Ok(self.gather_marks(wants.collect(), false).await?.iter().map(|resolved| resolved.mark.version).collect())
+    }
+
+    async fn gather_marks(&self, wants: Vec<Want>, with_children: bool) -> Result<Vec<Resolved>, StoreError> {
         let view = self.view();
         // A memory usually depends on the entity that was wanted just before it.
         let same = |a: &Want, b: &Want| a.target.key == b.target.key;
@@ -135,7 +140,10 @@ impl Fields {
             });
             let cache = view.cache.clone();
             let mut resolved = Resolved { want, refresh_error: None, state, mark, read, cache, fields: Vec::new() };
-            if resolved.want.target.relation.is_some() && resolved.want.target.ty.values == ValuesFrom::Feed {
+            if with_children
+                && resolved.want.target.relation.is_some()
+                && resolved.want.target.ty.values == ValuesFrom::Feed
+            {
                 Box::pin(self.list_children(view.cursor, &mut resolved)).await?;
             }
             all.push(resolved.judged());
@@ -144,7 +152,7 @@ impl Fields {
     }
 
     /// Takes the present marks and frontier for these wants, so that an event that landed meanwhile counts (F5).
-    async fn regather(&self, all: &mut [Resolved], which: &[usize]) -> Result<(), StoreError> {
+    pub(crate) async fn regather(&self, all: &mut [Resolved], which: &[usize]) -> Result<(), StoreError> {
         let current = self.gather(which.iter().map(|&n| all[n].want.clone()).collect()).await?;
         for (&n, mut current) in which.iter().zip(current) {
             // The cache may have declined to keep the read.

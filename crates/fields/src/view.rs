@@ -9,7 +9,7 @@ use driftline_core::{Catalog, ColumnType, EntityKey, EntityType, FieldMark, Name
 use driftline_store::{Cursor, Facts, Logged, Snapshot};
 use foldhash::HashMap;
 
-use crate::{Coherent, Fields, Weight};
+use crate::{Coherent, Fields, Target, Weight};
 
 pub(crate) type Cache = Coherent<EntityKey, Facts>;
 
@@ -36,14 +36,19 @@ pub(crate) struct View {
     pub cursor: Cursor,
     /// One for each history of the store that this replica has followed.
     pub cache: Arc<Cache>,
+    pub formers: crate::former::Recent,
     /// By tenant and type. Every type of the catalog has one.
     states: HashMap<Name, HashMap<Name, Arc<TypeState>>>,
 }
 
 impl View {
     pub fn start(catalog: &Catalog, snapshot: Snapshot, cache_size: u64) -> Self {
-        let mut view =
-            Self { cursor: snapshot.cursor, cache: Arc::new(Cache::new(cache_size)), states: HashMap::default() };
+        let mut view = Self {
+            cursor: snapshot.cursor,
+            cache: Arc::new(Cache::new(cache_size)),
+            formers: crate::former::Recent::new(),
+            states: HashMap::default(),
+        };
         for ty in &catalog.types {
             let ledger = snapshot
                 .ledgers
@@ -82,14 +87,15 @@ impl Fields {
     /// Takes in the next entries of the log. Calls must not overlap.
     pub fn follow(&self, entries: &[Logged]) {
         let mut view = View::clone(&self.view());
-        for Logged { cursor, entry, .. } in entries {
+        for Logged { cursor, entry, at } in entries {
             for (kind, ids) in &entry.marks {
-                for (id, _) in ids {
-                    view.cache.invalidate(&EntityKey {
-                        tenant: entry.tenant.clone(),
-                        kind: kind.clone(),
-                        id: id.clone(),
-                    });
+                let of_feed = self.catalog.entity_type(&entry.tenant, kind).filter(|ty| ty.values == ValuesFrom::Feed);
+                for (id, applied) in ids {
+                    let key = EntityKey { tenant: entry.tenant.clone(), kind: kind.clone(), id: id.clone() };
+                    if let (Some(served), Some(ty)) = (view.cache.invalidate(&key), of_feed) {
+                        let target = Target { ty: ty.clone(), relation: None, key };
+                        self.note_replaced_by_event(&view, target, &served.mark, applied, *at);
+                    }
                 }
             }
             let known = |name: &Name| self.catalog.entity_type(&entry.tenant, name);

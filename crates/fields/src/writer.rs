@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use driftline_core::{Difference, DoubtCause, Name, Read};
-use driftline_store::{Cursor, StoreError};
+use driftline_store::{Cursor, Former, StoreError};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -25,6 +25,14 @@ pub(crate) enum Note {
         audited: bool,
     },
     Columns(Arc<[Name]>),
+    Former(Former),
+}
+
+impl Note {
+    /// Whether it protects other replicas, and so must reach the store.
+    fn is_finding(&self) -> bool {
+        matches!(self, Self::Discovery { .. } | Self::Columns(_))
+    }
 }
 
 struct Letter {
@@ -41,10 +49,14 @@ pub(crate) struct Outbox {
 
 impl Outbox {
     pub fn send(&self, about: &Resolved, note: Note) {
+        self.send_about(about.want.target.clone(), about.cache.clone(), note);
+    }
+
+    pub fn send_about(&self, target: Target, history: Arc<Cache>, note: Note) {
         let mut letters = self.letters.lock();
-        let room = if matches!(note, Note::Read(_)) { BACKLOG } else { BACKLOG * 2 };
+        let room = if note.is_finding() { BACKLOG * 2 } else { BACKLOG };
         if letters.len() < room {
-            letters.push(Letter { target: about.want.target.clone(), history: about.cache.clone(), note });
+            letters.push(Letter { target, history, note });
             self.waiting.notify_one();
         }
     }
@@ -63,7 +75,7 @@ impl Fields {
             if let Err(error) = &result {
                 tracing::debug!(%error, "reads could not be shared");
                 // A discovery protects other replicas, so it is tried again. Making it twice does no harm.
-                letters.retain(|letter| !matches!(letter.note, Note::Read(_)));
+                letters.retain(|letter| letter.note.is_finding());
                 self.outbox.letters.lock().append(&mut letters);
                 self.outbox.waiting.notify_one();
             }
@@ -73,11 +85,20 @@ impl Fields {
 
     async fn deliver(&self, cursor: Cursor, letters: &[Letter]) -> Result<(), StoreError> {
         for source in &self.catalog.sources {
-            let findings = letters.iter().filter(|letter| !matches!(letter.note, Note::Read(_)));
+            let findings = letters.iter().filter(|letter| letter.note.is_finding());
             let findings: Vec<_> = findings.filter(|letter| letter.target.ty.source.name == source.name).collect();
             if !findings.is_empty() {
                 self.record_findings(cursor, &findings).await?;
             }
+        }
+        // Before the reads: a replica that finds the new value in the store must find the old one too.
+        let formers = letters.iter().filter_map(|letter| match &letter.note {
+            Note::Former(former) => Some((&letter.target.key, former)),
+            _ => None,
+        });
+        let formers: Vec<_> = formers.collect();
+        if !formers.is_empty() {
+            self.store.save_former_values(&formers).await?;
         }
         let reads = letters.iter().filter_map(|letter| match &letter.note {
             Note::Read(read) => Some((letter.target.key.clone(), read.clone())),
@@ -104,7 +125,7 @@ impl Fields {
                         }
                     }
                     Note::Columns(columns) => batch.observe_read_columns(ty, columns),
-                    Note::Read(_) => {}
+                    Note::Read(_) | Note::Former(_) => {}
                 }
             }
             reads

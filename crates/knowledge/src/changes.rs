@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use driftline_core::{Applied, Name, Timestamp, TypeState};
-use driftline_memory::Caller;
-use driftline_store::{Cursor, LogEntry, Logged, StoreError};
+use driftline_core::{Applied, Name, Reason, Timestamp, TypeState};
+use driftline_memory::{Caller, Change};
+use driftline_store::{Cursor, Dirtied, LogEntry, Logged, StoreError};
 use serde::Serialize;
 use tokio::sync::watch;
 use utoipa::ToSchema;
@@ -35,9 +35,60 @@ pub struct Notice {
     pub memory: Option<String>,
 }
 
+/// A memory that has become dirty. Read it to learn whether it is stale.
+#[derive(Clone, Debug, PartialEq, Serialize, ToSchema)]
+pub struct MemoryNotice {
+    pub memory: String,
+    /// The entity whose lookups include it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub about: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
+    /// What changed, without its values. It is empty for a memory that has passed its `expires_at`.
+    pub cause: Change,
+}
+
+impl From<Dirtied> for MemoryNotice {
+    fn from(dirtied: Dirtied) -> Self {
+        let Dirtied { memory, subject, user_id, reason, entity, field, relation, premise } = dirtied;
+        Self {
+            memory,
+            about: Some(subject).filter(|subject| !subject.is_empty()),
+            user_id: Some(user_id).filter(|user| !user.is_empty()),
+            reason,
+            cause: Change { entity, field, relation, memory: premise, ..Change::default() },
+        }
+    }
+}
+
+/// What a subscriber wants to hear of.
+#[derive(Default)]
+pub struct Interest {
+    /// Only this entity, its type and the memories about it.
+    pub about: Option<String>,
+    /// Of memories, only this user's and, with `about`, the shared ones.
+    pub user_id: Option<String>,
+}
+
+impl Interest {
+    fn covers_memory(&self, subject: &str, user: &str) -> bool {
+        let is_shared = user.is_empty() && self.about.is_some();
+        let is_of_user = self.user_id.as_deref().is_none_or(|wanted| wanted == user || is_shared);
+        is_of_user && self.about.as_deref().is_none_or(|about| about == subject)
+    }
+
+    fn covers(&self, notice: &Notice) -> bool {
+        let Some(about) = self.about.as_deref() else { return true };
+        let kind = about.split_once(':').map(|(kind, _)| kind);
+        notice.entity.as_deref() == Some(about) || notice.kind.is_some() && notice.kind.as_deref() == kind
+    }
+}
+
 pub enum Notices {
     /// The notices of one commit, which may be none.
-    Commit { cursor: Cursor, at: Timestamp, notices: Vec<Notice> },
+    Commit { cursor: Cursor, at: Timestamp, notices: Vec<Notice>, dirtied: Vec<MemoryNotice> },
     /// The log no longer reaches back to the subscriber's place. Anything may have changed.
     Reset { cursor: Cursor },
 }
@@ -45,6 +96,7 @@ pub enum Notices {
 pub struct ChangeFeed {
     knowledge: Arc<Knowledge>,
     caller: Caller,
+    interest: Interest,
     cursor: Cursor,
     progress: watch::Receiver<Cursor>,
     /// The last state seen of each type, to tell what a new one changes.
@@ -53,14 +105,19 @@ pub struct ChangeFeed {
 
 impl ChangeFeed {
     /// Starts after `cursor`, or else from now.
-    pub async fn open(knowledge: Arc<Knowledge>, caller: Caller, cursor: Option<Cursor>) -> Result<Self, StoreError> {
+    pub async fn open(
+        knowledge: Arc<Knowledge>,
+        caller: Caller,
+        interest: Interest,
+        cursor: Option<Cursor>,
+    ) -> Result<Self, StoreError> {
         knowledge.follower.catch_up().await?;
         let (fields, progress) = (&knowledge.fields, knowledge.follower.progress());
         // A subscriber who resumes may have missed what the present states already include.
         let types = fields.catalog().types_of_tenant(&caller.tenant).filter(|_| cursor.is_none());
         let states = types.map(|ty| (ty.name.clone(), TypeState::clone(&fields.state(ty)))).collect();
         let cursor = cursor.unwrap_or_else(|| fields.cursor());
-        Ok(Self { knowledge, caller, cursor, progress, states })
+        Ok(Self { knowledge, caller, interest, cursor, progress, states })
     }
 
     pub fn cursor(&self) -> Cursor {
@@ -84,12 +141,21 @@ impl ChangeFeed {
         if entries.is_empty() {
             self.knowledge.follower.catch_up().await?;
         }
-        let commit = |Logged { cursor, at, entry }| {
+        let commit = |Logged { cursor, at, mut entry }| {
             self.cursor = cursor;
-            let notices = if entry.tenant == self.caller.tenant { self.notices(entry) } else { Vec::new() };
-            Notices::Commit { cursor, at, notices }
+            if entry.tenant != self.caller.tenant {
+                return Notices::Commit { cursor, at, notices: Vec::new(), dirtied: Vec::new() };
+            }
+            let dirtied = entry.dirtied.extract_if(.., |dirtied| self.hears_of(&dirtied.subject, &dirtied.user_id));
+            let dirtied = dirtied.map(MemoryNotice::from).collect();
+            Notices::Commit { cursor, at, notices: self.notices(entry), dirtied }
         };
         Ok(entries.into_iter().map(commit).collect())
+    }
+
+    fn hears_of(&self, subject: &str, user: &str) -> bool {
+        let may_read = user.is_empty() || self.caller.user_id.as_deref().is_none_or(|bound| bound == user);
+        may_read && self.interest.covers_memory(subject, user)
     }
 
     fn notices(&mut self, entry: LogEntry) -> Vec<Notice> {
@@ -110,9 +176,9 @@ impl ChangeFeed {
                 notices.push(Notice { entity, fields, relation, ..Notice::default() });
             }
         }
-        let visible = |user: &str| user.is_empty() || self.caller.user_id.as_deref().is_none_or(|bound| bound == user);
-        let ended =
-            entry.memories.into_iter().filter(|change| visible(&change.user_id)).filter_map(|change| change.ended);
+        notices.retain(|notice| self.interest.covers(notice));
+        let heard = entry.memories.into_iter().filter(|change| self.hears_of(&change.subject, &change.user_id));
+        let ended = heard.filter_map(|change| change.ended);
         notices.extend(ended.map(|id| Notice { memory: Some(id), ..Notice::default() }));
         notices
     }

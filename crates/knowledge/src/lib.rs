@@ -16,10 +16,10 @@ mod verify;
 use std::sync::Arc;
 
 pub use answer::{Answer, FieldAnswer};
-pub use changes::{ChangeFeed, Notice, Notices};
+pub use changes::{ChangeFeed, Interest, MemoryNotice, Notice, Notices};
 pub use context::Brief;
 use driftline_fields::Fields;
-use driftline_memory::Memories;
+use driftline_memory::{Indexer, Memories};
 use driftline_store::Store;
 pub use erase::Erasure;
 pub use error::KnowledgeError;
@@ -43,6 +43,11 @@ impl Knowledge {
         let served = metrics::Served::new(fields.catalog());
         let follower = Follower::new(store.clone(), fields.clone(), memories.clone());
         Self { store, fields, memories, follower, served }
+    }
+
+    /// Runs for ever, and keeps the index of dirty memories whenever this replica holds its lease.
+    pub async fn keep_index(&self, indexer: &Indexer) {
+        indexer.run(|| self.follower.catch_up(), self.follower.progress()).await;
     }
 
     /// How many lookups of a type this process has answered with this verdict.

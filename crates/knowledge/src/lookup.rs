@@ -2,7 +2,7 @@
 
 use driftline_core::{EntityKey, Freshness, Reason};
 use driftline_fields::{OnStale, Policy, Resolved, Selection, Target, Want};
-use driftline_memory::{About, Caller, Memory};
+use driftline_memory::{Caller, Memory};
 use driftline_store::Receipt;
 
 use crate::{Answer, Knowledge, KnowledgeError};
@@ -37,25 +37,26 @@ impl Knowledge {
         // Cached fields can be answered, and flagged, while the store is away.
         let (lists, unlisted) = match self.memories.about(&asked).await {
             Ok(lists) => (lists, false),
-            Err(_) => (lookups.iter().map(|_| About::default()).collect(), true),
+            Err(_) => (vec![Vec::new(); lookups.len()], true),
         };
         let (mut wants, mut inquiries) = (Vec::with_capacity(lookups.len() * 2), Vec::with_capacity(lookups.len()));
-        for (lookup, About { entries, more }) in lookups.iter().zip(lists) {
+        for (lookup, entries) in lookups.iter().zip(lists) {
             let (inquiry, first) = (self.memories.inquire(entries, lookup.want.policy).await, wants.len());
             wants.push(lookup.want.clone());
             wants.extend(inquiry.wants());
-            inquiries.push((inquiry, more, first..wants.len()));
+            inquiries.push((inquiry, first..wants.len()));
         }
         let resolved = self.fields.resolve(wants).await?;
 
         let mut answers = Vec::with_capacity(lookups.len());
-        for (lookup, (inquiry, more, range)) in lookups.iter().zip(inquiries) {
+        for (lookup, (inquiry, range)) in lookups.iter().zip(inquiries) {
             let (own, others) = (&resolved[range.start], &resolved[range.start + 1..range.end]);
-            let (memories, more) = if own.want.target.key == lookup.want.target.key {
-                (self.memories.conclude(&inquiry, others), more)
+            let mut memories = if own.want.target.key == lookup.want.target.key {
+                self.memories.conclude(&inquiry, others)
             } else {
                 Box::pin(self.memories_of_alias(lookup, &own.want.target.key)).await?
             };
+            let more = Memory::keep_within_room(&mut memories);
             answers.push(self.answer(own, memories, more, unlisted));
         }
         Ok(answers)
@@ -78,12 +79,11 @@ impl Knowledge {
     }
 
     /// Memories are kept under the id that the source spells.
-    async fn memories_of_alias(&self, lookup: &Lookup, key: &EntityKey) -> Result<(Vec<Memory>, bool), KnowledgeError> {
-        let About { entries, more } =
-            self.memories.about(&[(key, lookup.user_id.as_deref())]).await?.pop().unwrap_or_default();
+    async fn memories_of_alias(&self, lookup: &Lookup, key: &EntityKey) -> Result<Vec<Memory>, KnowledgeError> {
+        let entries = self.memories.about(&[(key, lookup.user_id.as_deref())]).await?.pop().unwrap_or_default();
         let inquiry = self.memories.inquire(entries, lookup.want.policy).await;
         let resolved = self.fields.resolve(inquiry.wants().collect()).await?;
-        Ok((self.memories.conclude(&inquiry, &resolved), more))
+        Ok(self.memories.conclude(&inquiry, &resolved))
     }
 
     fn answer(

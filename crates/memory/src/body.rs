@@ -195,6 +195,23 @@ impl Body {
         serde_json::to_string(&(text, self.claim.as_ref().map(|claim| &claim.field), scope, pins)).unwrap_or_default()
     }
 
+    /// Whether it has a dependency on this field, or on what holds it.
+    pub fn declares(&self, entity: &str, field: &str) -> bool {
+        let holds =
+            |declared: &str| field.strip_prefix(declared).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+        self.depends_on.iter().any(|on| on.entity.as_deref() == Some(entity) && on.field.as_deref().is_some_and(holds))
+    }
+
+    /// Whether it is a preference or an instruction, or something that a user said about themselves.
+    pub fn is_users_own_word(&self) -> bool {
+        match self.origin() {
+            _ if matches!(self.kind, Kind::Preference | Kind::Instruction) => true,
+            Some("user") => true,
+            Some("conversation") => self.user_id.is_some() && self.kind != Kind::Inference,
+            _ => false,
+        }
+    }
+
     /// The entity whose lookups include this memory.
     pub fn home(&self) -> Option<&str> {
         self.entities().next()

@@ -1,4 +1,4 @@
-//! Keeping the log tidy, by rule: duplicates are merged, the dead expire, and memories of deleted entities retire.
+//! Keeping the log tidy, by rule: duplicates are merged, the dead expire, and memories of deleted entities or long stale retire.
 //!
 //! Nothing is removed or reworded. Each step is an act in the memory's history, and is checked again under the lock.
 
@@ -22,7 +22,7 @@ pub struct Consolidated {
     pub merged: usize,
     /// Past their `expires_at`, or their lifetime.
     pub expired: usize,
-    /// About an entity that no longer exists.
+    /// About an entity that no longer exists, or stale for longer than `memory.retire_stale_after`.
     pub retired: usize,
 }
 
@@ -71,13 +71,16 @@ impl Memories {
             }
             let (entries, next) = self.page(caller, &filter).await?;
             let deleted = self.deleted_subjects(caller, &entries).await?;
+            let long_stale = self.long_stale(caller, &entries).await?;
             for entry in &entries {
                 done.examined += 1;
                 let outlived = entry.has_outlived(&self.fields.catalog().lifetimes, now());
-                if outlived || entry.body.expires_at.is_some_and(|at| at <= now()) {
+                if outlived && !entry.body.is_users_own_word() || entry.is_past_its_time(now()) {
                     done.expired += self.expire(caller, entry, "its time had passed").await?;
                 } else if entry.body.about.as_ref().is_some_and(|about| deleted.contains(about)) {
                     done.retired += self.expire(caller, entry, "its entity no longer exists").await?;
+                } else if long_stale.contains(&entry.id) {
+                    done.retired += self.expire(caller, entry, "it had been stale for too long").await?;
                 } else {
                     let gist = self.store.digester().hex([&*entry.body.identity(&wording(&entry.body.text))]);
                     let survivor = kept.entry(gist).or_insert_with(|| entry.id.clone());
@@ -110,6 +113,23 @@ impl Memories {
         let checks = absent.map(|known| Want { policy: Policy { on_stale: OnStale::Refresh, ..policy }, ..known.want });
         let gone = self.fields.resolve(checks.collect()).await?.into_iter().filter(crate::pinning::is_gone);
         Ok(gone.map(|gone| gone.want.target.key.to_string()).collect())
+    }
+
+    /// M11: the ids of those that have been stale for too long by what they declare, and that a refresh does not clear.
+    async fn long_stale(&self, caller: &Caller, entries: &[Arc<Entry>]) -> Result<Vec<String>, MemoryError> {
+        let limit = self.settings.retire_stale_after;
+        if limit.is_zero() {
+            return Ok(Vec::new());
+        }
+        let dirty = self.store.dirty(&caller.tenant, entries.iter().map(|entry| &*entry.id).collect()).await?;
+        let is_due = |entry: &&Arc<Entry>| {
+            let since = dirty.get(&entry.id).and_then(|dirty| dirty.declared_since);
+            since.is_some_and(|since| since + limit <= now()) && !entry.body.pinned && !entry.body.is_users_own_word()
+        };
+        let policy = Policy { max_age: None, on_stale: OnStale::Refresh, started: now() };
+        let mut judged = self.findings(entries.iter().filter(is_due).cloned().collect(), policy).await?;
+        judged.retain(|(_, finding)| finding.is_proven() && !finding.by_mention);
+        Ok(judged.into_iter().map(|(entry, _)| entry.id.clone()).collect())
     }
 
     /// Returns 1, or 0 if someone has acted on the memory meanwhile.

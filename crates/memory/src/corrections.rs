@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use crate::body::{Body, Dependency};
+use crate::desk::Prepared;
+use crate::grounding::Grounding;
 use crate::verdict::Correction;
-use crate::{Entry, Kind, Memories, MemoryError, Provenance, State};
+use crate::{Entry, GroundingStatus, Kind, Memories, MemoryError, Provenance, State};
 
 /// Past this many at once, a correction waits for the next read that finds it due.
 const MAX_PENDING: usize = 1000;
@@ -20,7 +22,9 @@ impl Memories {
         tokio::spawn(async move {
             // One at a time, so that corrections leave the store's connections to requests.
             let turn = memories.correcting_turn.lock().await;
-            match memories.append(&entry.tenant, crate::SYSTEM, &body, Some(&entry), None).await {
+            let grounding = Grounding::of_status(GroundingStatus::Off);
+            let prepared = Prepared { body, grounding, replaced: Some(entry.clone()) };
+            match memories.append(&entry.tenant, crate::SYSTEM, &prepared, None).await {
                 // Another replica, or a person, got there first.
                 Ok(_) | Err(MemoryError::Superseded { .. } | MemoryError::Ended { .. }) => {}
                 Err(error) => tracing::warn!(%error, "a correction was not appended; the next read will try again"),

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use crate::body::{self, Body};
 use crate::entry::{self, Act};
+use crate::grounding::Grounding;
 use crate::{Action, Entry, Kind, Memories, MemoryError, Outcome, State};
 
 const SUGGESTED_DROPS: i64 = 5;
@@ -31,6 +32,15 @@ pub(crate) struct Draft<'a> {
     pub author: &'a str,
     pub at: Timestamp,
     pub body: &'a Body,
+    pub grounding: Option<&'a Grounding>,
+}
+
+/// A memory that has been admitted and grounded, and is ready for its transaction.
+pub(crate) struct Prepared {
+    pub body: Body,
+    pub grounding: Grounding,
+    /// The entry that it supersedes.
+    pub replaced: Option<Arc<Entry>>,
 }
 
 impl Memories {
@@ -67,12 +77,9 @@ impl Desk<'_> {
     }
 
     /// Appends a memory by the rules. With `sticky`, one that was retracted or revised is not brought back.
-    pub async fn place(
-        &mut self,
-        body: &Body,
-        replaced: Option<&Entry>,
-        sticky: bool,
-    ) -> Result<(String, Outcome), MemoryError> {
+    pub async fn place(&mut self, new: &Prepared, sticky: bool) -> Result<(String, Outcome), MemoryError> {
+        let (body, replaced) = (&new.body, new.replaced.as_deref());
+        let mut grounding = Some(&new.grounding);
         self.tx.lock_user(body.user_id.as_deref().unwrap_or_default()).await?;
         let quarantined = body.quarantine.is_some();
         let twins = self.find(Among::Fingerprint(&self.fingerprint(body))).await?;
@@ -103,6 +110,7 @@ impl Desk<'_> {
                 let metadata = if relabels(twin) { &body.metadata } else { &twin.body.metadata }.clone();
                 revised =
                     Body { confidence, ambiguous, pinned, expires_at, metadata, quarantine: None, ..twin.body.clone() };
+                grounding = twin.grounding.as_ref();
                 (&revised, Some(&**twin), None)
             }
             None => (body, replaced, twin),
@@ -129,7 +137,7 @@ impl Desk<'_> {
             self.make_room(body).await?;
         }
         let id = uuid::Uuid::now_v7().to_string();
-        self.append(Draft { id: &id, author: self.author, at: now(), body }, old.as_deref()).await?;
+        self.append(Draft { id: &id, author: self.author, at: now(), body, grounding }, old.as_deref()).await?;
         let action = if quarantined {
             "quarantine"
         } else if old.is_some() {
@@ -144,17 +152,19 @@ impl Desk<'_> {
     /// Appends with no questions asked.
     pub async fn append(
         &mut self,
-        Draft { id, author, at, body }: Draft<'_>,
+        Draft { id, author, at, body, grounding }: Draft<'_>,
         old: Option<&Entry>,
     ) -> Result<(), MemoryError> {
         let [user_id, agent_id, run_id] =
             [&body.user_id, &body.agent_id, &body.run_id].map(|id| id.as_deref().unwrap_or_default());
+        let grounding = grounding.map(Grounding::stored);
         let entry = NewEntry {
             id,
             supersedes: old.map(|old| &old.row),
             author,
             at,
             body: &body::encode(body),
+            grounding: grounding.as_ref(),
             targets: &[body.targets(), self.memories.labels(self.tenant, body.metadata.as_ref())].concat(),
             state: first_state(body).code(),
             subject: body.home().unwrap_or_default(),

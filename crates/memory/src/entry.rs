@@ -10,8 +10,9 @@ use driftline_store::{EntryRow, StoreError, now};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::State;
 use crate::body::{self, Body, Dependency};
+use crate::grounding::{Grounding, Pin};
+use crate::{Mention, State};
 
 /// Independent evidence multiplies or divides the odds by this.
 const WEIGHT: f64 = 3.0;
@@ -47,11 +48,22 @@ pub(crate) struct Act {
     pub witness: Option<String>,
     /// What a confirmation saw, which replaces the pins.
     pub pins: Option<Vec<Dependency>>,
+    /// An approval that only brings an expired memory back for the confirmation after it. Every release knows approvals.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub revival: bool,
 }
 
 impl Act {
     pub fn new(action: Action, author: &str, note: Option<&str>) -> Self {
-        Self { action, author: author.into(), at: now(), note: note.map(String::from), witness: None, pins: None }
+        Self {
+            action,
+            author: author.into(),
+            at: now(),
+            note: note.map(String::from),
+            witness: None,
+            pins: None,
+            revival: false,
+        }
     }
 
     fn weigh(&self, confidence: f64) -> f64 {
@@ -75,6 +87,13 @@ pub struct Entry {
     pub(crate) needs_confirmation: bool,
     /// For each dependency, its field's entity or its relation, if the catalog still has that.
     pub(crate) targets: Vec<Option<Target>>,
+    /// Absent if nothing has grounded it yet.
+    pub(crate) grounding: Option<Grounding>,
+    /// For each pin, its entity, if the catalog still has that.
+    pub(crate) pin_targets: Vec<Option<Target>>,
+    pub(crate) baseline_target: Option<Target>,
+    /// The pins that callers see.
+    pub(crate) mentions: Arc<[Mention]>,
     /// Its JSON without a verdict, and where that goes.
     pub(crate) rendered: OnceLock<(Box<str>, usize)>,
 }
@@ -121,6 +140,10 @@ impl Entry {
             verified_at: row.at,
             needs_confirmation: body.ambiguous,
             targets: Vec::new(),
+            grounding: row.grounding.as_deref().map(|bytes| body::decode(bytes).ok_or_else(unreadable)).transpose()?,
+            pin_targets: Vec::new(),
+            baseline_target: None,
+            mentions: Arc::default(),
             rendered: OnceLock::new(),
             body,
             row,
@@ -135,7 +158,26 @@ impl Entry {
         };
         entry.body.depends_on.shrink_to_fit();
         entry.targets = entry.body.depends_on.iter().map(target).collect();
+        if let Some(Grounding { pins, baseline, .. }) = &entry.grounding {
+            entry.pin_targets = pins.iter().map(|pin| fields.entity(tenant, &pin.entity).ok()).collect();
+            entry.baseline_target = baseline.as_ref().and_then(|baseline| fields.entity(tenant, &baseline.entity).ok());
+            entry.mentions = entry.served_pins().filter_map(|pin| pin.mention(&entry.body.text)).collect();
+        }
         Ok(Arc::new(entry))
+    }
+
+    /// The pins whose entities the catalog has.
+    pub(crate) fn pins(&self) -> impl Iterator<Item = (&Pin, &Target)> {
+        let pins = self.grounding.iter().flat_map(|grounding| &grounding.pins);
+        pins.zip(&self.pin_targets).filter_map(|(pin, target)| Some((pin, target.as_ref()?)))
+    }
+
+    pub(crate) fn served_pins(&self) -> impl Iterator<Item = &Pin> {
+        self.pins().filter(|(pin, target)| target.ty.serves(&pin.field)).map(|(pin, _)| pin)
+    }
+
+    pub(crate) fn is_past_its_time(&self, now: Timestamp) -> bool {
+        self.body.expires_at.is_some_and(|at| at <= now)
     }
 
     fn undergo(&mut self, act: Act) {
@@ -146,6 +188,9 @@ impl Entry {
             Action::Approve => self.state = State::Active,
             Action::Expire => self.state = State::Expired,
             Action::Replace => (self.state, self.superseded_by) = (State::Superseded, act.note.clone()),
+        }
+        if act.revival && self.is_past_its_time(act.at) {
+            self.body.expires_at = None;
         }
         self.confidence = act.weigh(self.confidence).min(self.body.ceiling.unwrap_or(1.0));
         if let Some(pins) = &act.pins {

@@ -6,7 +6,9 @@ use driftline_fields::Target;
 use driftline_store::Receipt;
 use serde::Serialize;
 
+use crate::body;
 use crate::desk::Desk;
+use crate::grounding::Grounding;
 use crate::request::{check_column, check_label};
 use crate::{Caller, Memories, MemoryError};
 
@@ -35,8 +37,10 @@ impl Memories {
     ) -> Result<(Erased, Option<Receipt>), MemoryError> {
         check_label("user_id", user_id)?;
         names.iter().try_for_each(|name| check_column("entity", Some(name), usize::from(u16::MAX)))?;
+        let are_users = targets.iter().filter(|target| Some(&target.ty.name) == self.settings.user_entity.as_ref());
+        let users: Vec<_> = are_users.map(|target| target.key.id.as_str()).chain(user_id).collect();
         let mut desk = self.desk(&caller.tenant, &caller.author, true).await?;
-        let work = erase(&mut desk, user_id, names, targets).await;
+        let work = erase(&mut desk, &users, names, targets).await;
         let (erased, receipt) = desk.close(work, dry_run).await?;
         if receipt.is_some() && !self.store.scrub().await.unwrap_or(false) {
             tracing::warn!("SQLite's write-ahead log may still hold erased data; erase again to clear it");
@@ -47,13 +51,13 @@ impl Memories {
 
 async fn erase(
     desk: &mut Desk<'_>,
-    user_id: Option<&str>,
+    users: &[&str],
     names: &BTreeSet<String>,
     targets: &[Target],
 ) -> Result<Erased, MemoryError> {
     let tx = &mut desk.tx;
     let mut wave = tx.chains_touching(all(names)).await?;
-    if let Some(user_id) = user_id {
+    for &user_id in users {
         wave.append(&mut tx.chains_of_user(user_id).await?);
         wave.append(&mut tx.chains_touching(vec![&format!("user {user_id}")]).await?);
         tx.forbid(&[["user", user_id]]).await?;
@@ -67,6 +71,11 @@ async fn erase(
         revisions.append(&mut ids);
     }
     tx.erase_entries(all(&revisions)).await?;
+    for row in tx.mentioning(all(names)).await? {
+        let mut grounding: Grounding = row.grounding.as_deref().and_then(body::decode).unwrap_or_default();
+        grounding.pins.retain(|pin| !names.contains(&pin.entity));
+        tx.reground(&row, &grounding.stored()).await?;
+    }
     tx.forbid(&names.iter().map(|name| ["entity", name]).collect::<Vec<_>>()).await?;
     for of_type in targets.chunk_by(|a, b| a.key.kind == b.key.kind) {
         for target in of_type {

@@ -41,7 +41,7 @@ pub enum MemoryError {
     BadImport(Vec<String>),
     #[error("{0} needs the scope admin")]
     NeedsAdmin(&'static str),
-    #[error("another replica is consolidating this tenant's memories; try again when it has finished")]
+    #[error("another replica is doing this work on the tenant's memories; try again when it has finished")]
     Busy,
     #[error(transparent)]
     Fields(#[from] FieldsError),

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use driftline_core::{Freshness, Reason};
-use driftline_fields::{Policy, Resolved, Selection, Want};
+use driftline_core::{Freshness, Name, Reason};
+use driftline_fields::{OnStale, Policy, Resolved, Selection, Target, Want};
+use driftline_store::now;
 
 use crate::pinning::MAX_DEPTH;
 use crate::verdict::Finding;
@@ -22,18 +23,39 @@ pub struct Inquiry {
 impl Inquiry {
     /// The evidence that [`Memories::conclude`] needs, in this order.
     pub fn wants(&self) -> impl Iterator<Item = Want> {
-        let dependencies = self.entries.iter().flat_map(|entry| entry.body.depends_on.iter().zip(&entry.targets));
-        dependencies.filter_map(|(dependency, target)| {
-            let fields = Selection::Named(dependency.field.iter().cloned().collect());
-            Some(Want { target: target.clone()?, fields, policy: self.policy })
-        })
+        self.entries.iter().flat_map(|entry| entry.wants(self.policy))
+    }
+}
+
+impl Entry {
+    /// For its dependencies, then its pins, then its baseline.
+    fn wants(&self, policy: Policy) -> impl Iterator<Item = Want> {
+        let want = |target: &Target, field: Option<&Name>, policy| Want {
+            target: target.clone(),
+            fields: Selection::Named(field.into_iter().cloned().collect()),
+            policy,
+        };
+        let dependencies = self.body.depends_on.iter().zip(&self.targets);
+        let dependencies =
+            dependencies.filter_map(move |(on, target)| Some(want(target.as_ref()?, on.field.as_ref(), policy)));
+        let pins = self.pins().map(move |(pin, target)| want(target, Some(&pin.field), policy));
+        let baseline = self.baseline_target.iter().map(move |target| {
+            // Events tell which fields have changed, so that is worth no read.
+            let is_told = target.ty.source.feed.is_some() && policy.max_age.is_none();
+            want(target, None, if is_told { Policy { on_stale: OnStale::Flag, ..policy } } else { policy })
+        });
+        dependencies.chain(pins).chain(baseline)
+    }
+
+    fn count_wants(&self) -> usize {
+        self.targets.iter().chain(&self.pin_targets).chain([&self.baseline_target]).flatten().count()
     }
 }
 
 struct Court<'a> {
     memories: &'a Memories,
     inquiry: &'a Inquiry,
-    /// For each entry, the evidence for those of its dependencies that have a target.
+    /// For each entry, the evidence for its wants.
     evidence: Vec<&'a [Resolved]>,
     findings: BTreeMap<usize, Finding>,
 }
@@ -56,16 +78,21 @@ impl Memories {
             incomplete |= found.is_err();
             entries.extend(found.unwrap_or_default());
         }
+        if policy.on_stale != OnStale::Flag {
+            let is_open = |entry: &Entry| entry.grounding.as_ref().is_some_and(|it| it.is_open(policy.started));
+            for entry in entries.iter_mut().filter(|entry| entry.state == State::Active && is_open(entry)) {
+                // If this fails, the memory keeps the pins that it had.
+                if let Ok(Some(moved)) = Box::pin(self.with_arrivals(entry, policy)).await {
+                    *entry = moved;
+                }
+            }
+        }
         Inquiry { policy, entries, asked, incomplete }
     }
 
     /// The verdicts, given the evidence for the inquiry's wants. Claims that the source has overtaken get corrected.
-    pub fn conclude(self: &Arc<Self>, inquiry: &Inquiry, mut resolved: &[Resolved]) -> Vec<Memory> {
-        let evidence = inquiry.entries.iter().map(|entry| {
-            let count = entry.targets.iter().flatten().count();
-            resolved.split_off(..count).unwrap_or_default()
-        });
-        let mut court = Court { memories: self, inquiry, evidence: evidence.collect(), findings: BTreeMap::new() };
+    pub fn conclude(self: &Arc<Self>, inquiry: &Inquiry, resolved: &[Resolved]) -> Vec<Memory> {
+        let mut court = Court::new(self, inquiry, resolved);
         let conclude = |(n, entry): (usize, &Arc<Entry>)| {
             let finding = court.judge(n);
             if let Some(correction) = &finding.correction {
@@ -76,6 +103,28 @@ impl Memories {
         inquiry.entries[..inquiry.asked].iter().enumerate().map(conclude).collect()
     }
 
+    /// By what is known already. It reads no source, and corrects nothing.
+    pub(crate) async fn judge_quietly(
+        &self,
+        entries: Vec<Arc<Entry>>,
+    ) -> Result<Vec<(Arc<Entry>, Finding)>, MemoryError> {
+        self.findings(entries, Policy { max_age: None, on_stale: OnStale::Flag, started: now() }).await
+    }
+
+    pub(crate) async fn findings(
+        &self,
+        entries: Vec<Arc<Entry>>,
+        policy: Policy,
+    ) -> Result<Vec<(Arc<Entry>, Finding)>, MemoryError> {
+        let inquiry = self.inquire(entries, policy).await;
+        let resolved = match policy.on_stale {
+            OnStale::Flag => self.fields.gather(inquiry.wants().collect()).await?,
+            _ => self.fields.resolve(inquiry.wants().collect()).await?,
+        };
+        let mut court = Court::new(self, &inquiry, &resolved);
+        Ok((0..inquiry.asked).map(|n| (inquiry.entries[n].clone(), court.judge(n))).collect())
+    }
+
     pub async fn judge(self: &Arc<Self>, entries: Vec<Arc<Entry>>, policy: Policy) -> Result<Vec<Memory>, MemoryError> {
         let inquiry = self.inquire(entries, policy).await;
         let resolved = self.fields.resolve(inquiry.wants().collect()).await?;
@@ -83,10 +132,16 @@ impl Memories {
     }
 }
 
-impl Court<'_> {
+impl<'a> Court<'a> {
+    fn new(memories: &'a Memories, inquiry: &'a Inquiry, mut resolved: &'a [Resolved]) -> Self {
+        let evidence =
+            inquiry.entries.iter().map(|entry| resolved.split_off(..entry.count_wants()).unwrap_or_default());
+        Self { memories, inquiry, evidence: evidence.collect(), findings: BTreeMap::new() }
+    }
+
     fn judge(&mut self, n: usize) -> Finding {
         let entry = &self.inquiry.entries[n];
-        let (body, now) = (&entry.body, self.inquiry.policy.started);
+        let now = self.inquiry.policy.started;
         let mut evidence = self.evidence[n].iter();
         let claimed = entry.body.claim.as_ref().map(|claim| (&entry.body.about, Some(&claim.field)));
         let findings = entry.body.depends_on.iter().zip(&entry.targets).map(|(dependency, target)| {
@@ -107,13 +162,35 @@ impl Court<'_> {
         });
         for (applies, freshness, reason) in [
             (entry.needs_confirmation, Freshness::Unverified, Reason::NeedsConfirmation),
-            (body.expires_at.is_some_and(|at| at <= now), Freshness::Stale, Reason::Overturned),
+            (entry.is_past_its_time(now), Freshness::Stale, Reason::Overturned),
         ] {
             if applies {
                 finding = Finding { as_of: finding.as_of, ..finding.and(Finding::new(freshness, reason)) };
             }
         }
-        Finding { confidence: finding.confidence.min(entry.confidence), ..finding }
+
+        let mut withdrawn = Vec::new();
+        for ((pin, _), resolved) in entry.pins().zip(evidence.by_ref()) {
+            if pin.is_withdrawn(resolved) {
+                withdrawn.push(pin.clone());
+            } else if let Some(stale) = pin.judge(resolved) {
+                finding = Finding { as_of: finding.as_of, ..finding.and(stale) };
+            }
+        }
+        let changed_since = evidence.next().map(|resolved| self.changed_since(entry, resolved)).unwrap_or_default();
+        Finding { confidence: finding.confidence.min(entry.confidence), withdrawn, changed_since, ..finding }
+    }
+
+    /// The changed fields of its entity that it neither declares nor mentions.
+    fn changed_since(&self, entry: &Entry, resolved: &Resolved) -> Vec<Name> {
+        let Some(baseline) = entry.grounding.as_ref().and_then(|grounding| grounding.baseline.as_ref()) else {
+            return Vec::new();
+        };
+        let mut fields = baseline.changed_fields(resolved, self.memories.store.digester());
+        let is_pinned =
+            |field: &Name| entry.pins().any(|(pin, _)| pin.entity == baseline.entity && pin.field == *field);
+        fields.retain(|field| !is_pinned(field) && !entry.body.declares(&baseline.entity, field));
+        fields
     }
 
     /// A memory that another rests on passes on its verdict.

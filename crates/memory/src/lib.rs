@@ -10,8 +10,11 @@ mod endpoint;
 mod entry;
 mod erasure;
 mod error;
+mod grounding;
+mod index;
 mod inquiry;
 mod lint;
+mod lookups;
 mod metadata;
 mod pinning;
 mod reading;
@@ -38,10 +41,13 @@ pub use endpoint::Endpoint;
 pub use entry::{Action, Entry};
 pub use erasure::Erased;
 pub use error::MemoryError;
+pub use grounding::{GroundingStatus, Mention};
+pub use index::Indexer;
 pub use inquiry::Inquiry;
 pub use lint::Lint;
+pub use lookups::PER_LOOKUP;
 use parking_lot::{Mutex, RwLock};
-pub use reading::{About, Filter, History, PER_LOOKUP, Page};
+pub use reading::{Filter, History, Page};
 pub use request::{NewDependency, NewMemory, Testimony};
 pub use review::{Culprit, Retracted};
 pub use search::Hits;
@@ -92,8 +98,9 @@ pub struct Memories {
     fields: Arc<Fields>,
     settings: Settings,
     embedder: Option<search::Embedder>,
+    id_patterns: grounding::IdPatterns,
     cache_size: u64,
-    lists: RwLock<Arc<reading::Lists>>,
+    lists: RwLock<Arc<lookups::Lists>>,
     /// Entries whose correction is being appended.
     correcting: Mutex<HashSet<String>>,
     correcting_turn: tokio::sync::Mutex<()>,
@@ -101,9 +108,10 @@ pub struct Memories {
 
 impl Memories {
     pub fn new(store: Store, fields: Arc<Fields>, settings: Settings, cache_size: u64) -> Arc<Self> {
-        let lists = RwLock::new(Arc::new(reading::Lists::new(cache_size)));
+        let lists = RwLock::new(Arc::new(lookups::Lists::new(cache_size)));
         Arc::new(Self {
             embedder: settings.embeddings.clone().map(search::Embedder::new),
+            id_patterns: grounding::IdPatterns::new(fields.catalog()),
             store,
             fields,
             settings,

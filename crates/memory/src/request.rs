@@ -57,6 +57,9 @@ pub struct NewMemory {
     pub automatic: bool,
     /// Kept and returned as it is. Lists and searches can filter by its top-level values.
     pub metadata: Option<Value>,
+    /// Whether to watch the values that the text states. The default is the setting `memory.ground`, which is true.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ground: Option<bool>,
 }
 
 /// `entity` with `field`, `entity` with `relation`, or `memory` alone.

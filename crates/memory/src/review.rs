@@ -10,6 +10,7 @@ use serde::Serialize;
 use crate::body::{self, Dependency};
 use crate::desk::Desk;
 use crate::entry::Act;
+use crate::grounding::Grounding;
 use crate::request::{check_column, check_label};
 use crate::{Action, Caller, Entry, Memories, MemoryError, NewDependency, State, Testimony};
 
@@ -17,6 +18,7 @@ const MAX_NOTE_BYTES: usize = 4096;
 /// An agent that quotes its own memory or reasoning back has learned nothing.
 const ECHOES: [&str; 3] = ["memory", "recall", "inference"];
 const LIVE: [State; 2] = [State::Active, State::Quarantined];
+const CONFIRMABLE: [State; 2] = [State::Active, State::Expired];
 
 /// Whose memories to retract.
 pub enum Culprit {
@@ -51,11 +53,13 @@ impl Memories {
         self.screen(&serde_json::json!(testimony))?;
         let entry = self.find_own(caller, id).await?;
         let mut act = Act::new(action, &caller.author, testimony.reason.as_deref());
-        if action == Action::Confirm && entry.state == State::Active {
+        let mut grounding = None;
+        if action == Action::Confirm && CONFIRMABLE.contains(&entry.state) {
             act.pins = self.pin_again(caller, &entry, started).await?;
+            grounding = Some(self.ground_confirmed(&entry).await?);
         }
         let mut desk = self.desk(&caller.tenant, &caller.author, false).await?;
-        match self.apply(&mut desk, &entry, act, &testimony).await {
+        match self.apply(&mut desk, &entry, act, grounding, &testimony).await {
             Ok(()) => Ok(desk.tx.commit(None).await?),
             Err(error) => {
                 desk.tx.abandon().await;
@@ -104,11 +108,13 @@ impl Memories {
         desk: &mut Desk<'_>,
         entry: &Entry,
         mut act: Act,
+        grounding: Option<Grounding>,
         testimony: &Testimony,
     ) -> Result<(), MemoryError> {
-        let held = match act.action {
+        let mut held = match act.action {
             Action::Retract => desk.hold(entry, &[State::Active, State::Quarantined, State::Retracted]).await?,
             Action::Approve => desk.hold(entry, &LIVE).await?,
+            Action::Confirm => desk.hold(entry, &CONFIRMABLE).await?,
             _ => desk.hold(entry, &[State::Active]).await?,
         };
         match (act.action, held.state) {
@@ -120,6 +126,12 @@ impl Memories {
             (Action::Confirm | Action::Dispute, _) if self.is_hearsay(&held, testimony) => return Ok(()),
             (Action::Confirm | Action::Dispute, _) => act.witness = witness(&held, &act, testimony),
             _ => {}
+        }
+        if act.action == Action::Confirm && (held.state == State::Expired || held.is_past_its_time(act.at)) {
+            held = revive(desk, &held, &act).await?;
+        }
+        if let Some(grounding) = grounding {
+            desk.tx.reground(&held.row, &grounding.stored()).await?;
         }
         desk.act(&held, act).await
     }
@@ -155,6 +167,18 @@ impl Memories {
         let readable = body::Body { depends_on: pins.clone(), ..body.clone() }.survives_storage();
         Ok((moved && readable).then_some(pins))
     }
+}
+
+/// M11: a confirmation brings an expired memory back, unless another has taken its subject since.
+async fn revive(desk: &mut Desk<'_>, entry: &Entry, confirmation: &Act) -> Result<Arc<Entry>, MemoryError> {
+    if entry.state == State::Expired {
+        if let Some(holder) = desk.holder_of_subject(&entry.body).await? {
+            return Err(MemoryError::Superseded { id: entry.id.clone(), latest: holder.id.clone() });
+        }
+        desk.make_room(&body::Body { quarantine: None, ..entry.body.clone() }).await?;
+    }
+    let revival = Act { revival: true, at: confirmation.at, ..Act::new(Action::Approve, &confirmation.author, None) };
+    desk.replay(entry, &revival).await
 }
 
 async fn displaced_by(desk: &mut Desk<'_>, approved: &Entry) -> Result<Option<Arc<Entry>>, MemoryError> {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use driftline_core::Name;
 use regex::Regex;
 
 use crate::Endpoint;
@@ -11,6 +12,12 @@ pub struct Settings {
     pub half_life: Duration,
     /// The most active memories of one user or, among shared ones, about one entity.
     pub scope_cap: u32,
+    /// Whether a write that does not say looks for mentions.
+    pub ground: bool,
+    /// The type whose ids the `user_id`s are.
+    pub user_entity: Option<Name>,
+    /// Zero retires nothing.
+    pub retire_stale_after: Duration,
     pub refuse_secrets: bool,
     /// Refuse claims that the source can answer, since a lookup gives those fresh.
     pub refuse_source_facts: bool,
@@ -42,6 +49,9 @@ impl Default for Settings {
         Self {
             half_life: Duration::from_hours(30 * 24),
             scope_cap: 10_000,
+            ground: true,
+            user_entity: None,
+            retire_stale_after: Duration::ZERO,
             refuse_secrets: true,
             refuse_source_facts: false,
             refuse_patterns: Vec::new(),

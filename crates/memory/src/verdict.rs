@@ -1,9 +1,10 @@
 //! M3: what the evidence says about one dependency, and how several findings add up.
 
-use driftline_core::{Freshness, Judged, Reason, Timestamp, Value, Verdict, Watermark};
+use driftline_core::{Freshness, Judged, Name, Reason, Timestamp, Value, Verdict, Watermark};
 use driftline_fields::Resolved;
 
 use crate::body::Dependency;
+use crate::grounding::Pin;
 use crate::{Change, Claim};
 
 #[derive(Clone, Debug)]
@@ -15,6 +16,11 @@ pub(crate) struct Finding {
     pub correction: Option<Correction>,
     /// The least among the memories that it rests on.
     pub confidence: f64,
+    /// It is stale, and by nothing but mentions.
+    pub by_mention: bool,
+    /// The memory's own pins on entities that have been erased, or fields that are no longer served.
+    pub withdrawn: Vec<Pin>,
+    pub changed_since: Vec<Name>,
 }
 
 /// A fresh value that differs from the pinned one.
@@ -27,7 +33,21 @@ pub(crate) struct Correction {
 
 impl Finding {
     pub fn new(freshness: Freshness, reason: Reason) -> Self {
-        Self { freshness, reason: Some(reason), as_of: None, changes: Vec::new(), correction: None, confidence: 1.0 }
+        Self::bare(freshness, Some(reason), None)
+    }
+
+    fn bare(freshness: Freshness, reason: Option<Reason>, as_of: Option<Timestamp>) -> Self {
+        Self {
+            freshness,
+            reason,
+            as_of,
+            changes: Vec::new(),
+            correction: None,
+            confidence: 1.0,
+            by_mention: false,
+            withdrawn: Vec::new(),
+            changed_since: Vec::new(),
+        }
     }
 
     pub fn with(mut self, change: Change) -> Self {
@@ -35,8 +55,16 @@ impl Finding {
         self
     }
 
+    /// Whether it is stale by a value or a state, and not only by an event that may have changed nothing.
+    pub fn is_proven(&self) -> bool {
+        use Reason::{Deleted, Overturned, Retracted, Superseded, ValueDiffers};
+        matches!(self.reason, Some(ValueDiffers | Deleted | Overturned | Superseded | Retracted))
+    }
+
     /// A memory is as fresh as its weakest dependency.
     pub fn and(mut self, other: Self) -> Self {
+        let is_declared = |finding: &Self| finding.freshness >= Freshness::Stale && !finding.by_mention;
+        self.by_mention = (self.by_mention || other.by_mention) && !is_declared(&self) && !is_declared(&other);
         if other.freshness > self.freshness {
             (self.freshness, self.reason) = (other.freshness, other.reason);
         }
@@ -53,15 +81,7 @@ impl Finding {
 
 impl From<Verdict> for Finding {
     fn from(verdict: Verdict) -> Self {
-        let as_of = verdict.dated().map(|dated| dated.as_of);
-        Self {
-            freshness: verdict.freshness(),
-            reason: verdict.reason(),
-            as_of,
-            changes: Vec::new(),
-            correction: None,
-            confidence: 1.0,
-        }
+        Self::bare(verdict.freshness(), verdict.reason(), verdict.dated().map(|dated| dated.as_of))
     }
 }
 
@@ -73,7 +93,7 @@ impl Dependency {
         }
     }
 
-    fn judge_field(&self, field: &driftline_core::Name, resolved: &Resolved) -> Finding {
+    fn judge_field(&self, field: &Name, resolved: &Resolved) -> Finding {
         let (existence, judged) = (resolved.existence(), resolved.field(field));
         if matches!(judged.verdict.reason(), Some(Reason::NotServed | Reason::Erased)) {
             return judged.verdict.into();

@@ -9,7 +9,7 @@ use utoipa::{PartialSchema, ToSchema};
 
 use crate::body::Dependency;
 use crate::verdict::Finding;
-use crate::{Claim, Entry, Kind, Provenance, State};
+use crate::{Claim, Entry, GroundingStatus, Kind, Mention, Provenance, State};
 
 /// An entry with its verdict. It is served as a [`Shown`].
 #[derive(Clone, Debug)]
@@ -20,6 +20,8 @@ pub struct Memory {
     pub reason: Option<Reason>,
     pub as_of: Option<Timestamp>,
     pub changes: Vec<Change>,
+    pub mentions: Arc<[Mention]>,
+    pub changed_since: Vec<Name>,
     correction: Option<Claim>,
     pub confidence: f64,
     pub rank: f64,
@@ -33,7 +35,7 @@ pub struct Shown {
     /// In a search, how well it matches.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub score: Option<f64>,
-    /// That of its weakest dependency. It vouches for the dependencies, not for the text.
+    /// That of its weakest dependency, or `stale` if a mention has changed. `fresh` vouches for the dependencies, not for the text.
     pub freshness: Freshness,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<Reason>,
@@ -42,6 +44,12 @@ pub struct Shown {
     pub as_of: Option<Timestamp>,
     /// What has changed since it was written.
     pub changes: Vec<Change>,
+    /// The values that its text states. If one changes, the memory is stale.
+    #[schema(value_type = Vec<Mention>, required = false)]
+    pub mentions: Arc<[Mention]>,
+    /// Other fields of its entity that have changed since it was written or confirmed. They leave the verdict as it is.
+    #[schema(value_type = Vec<String>, required = false)]
+    pub changed_since: Vec<Name>,
     /// The source's value, if that has overtaken the claim.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub correction: Option<Claim>,
@@ -57,6 +65,9 @@ pub struct Shown {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub claim: Option<Claim>,
     pub depends_on: Vec<Dependency>,
+    /// Absent once its text has been grounded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grounding: Option<GroundingStatus>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub user_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -125,9 +136,37 @@ impl Memory {
     }
 
     pub(crate) fn new(entry: &Arc<Entry>, finding: Finding, rank: f64) -> Self {
-        let Finding { freshness, reason, as_of, changes, correction, confidence } = finding;
-        let correction = correction.map(|correction| correction.claim);
-        Self { entry: entry.clone(), score: None, freshness, reason, as_of, changes, correction, confidence, rank }
+        let mut mentions = entry.mentions.clone();
+        if !finding.withdrawn.is_empty() {
+            let kept = entry.served_pins().filter(|pin| !finding.withdrawn.contains(pin));
+            mentions = kept.filter_map(|pin| pin.mention(&entry.body.text)).collect();
+        }
+        Self {
+            entry: entry.clone(),
+            score: None,
+            freshness: finding.freshness,
+            reason: finding.reason,
+            as_of: finding.as_of,
+            changes: finding.changes,
+            mentions,
+            changed_since: finding.changed_since,
+            correction: finding.correction.map(|correction| correction.claim),
+            confidence: finding.confidence,
+            rank,
+        }
+    }
+
+    pub(crate) fn entry(&self) -> &Entry {
+        &self.entry
+    }
+
+    /// `None` once its text has been grounded.
+    pub fn grounding(&self) -> Option<GroundingStatus> {
+        self.entry
+            .grounding
+            .as_ref()
+            .map(|grounding| grounding.status)
+            .filter(|status| *status != GroundingStatus::Done)
     }
 
     pub fn id(&self) -> &str {
@@ -141,7 +180,8 @@ impl Memory {
     /// The members before and after the verdict are the same in every answer, so the entry keeps them rendered.
     pub fn write(&self, out: &mut Output) {
         let (stored, verdict_at) = self.entry.rendered.get_or_init(|| {
-            let bare = Self { score: None, changes: Vec::new(), correction: None, ..self.clone() };
+            let bare =
+                Self { score: None, changes: Vec::new(), mentions: Arc::default(), correction: None, ..self.clone() };
             // A quote inside a string is escaped, so these can only be the members.
             let json = serde_json::to_string(&bare).unwrap_or_default();
             let [from, to] = [r#","freshness":"#, r#","state":"#].map(|member| json.find(member).unwrap_or_default());
@@ -150,6 +190,7 @@ impl Memory {
         out.raw(&stored[..*verdict_at]).optional(r#","score":"#, self.score);
         out.raw(r#","freshness":""#).raw(self.freshness.code()).raw("\"").optional(r#","reason":"#, self.reason);
         out.time(r#","as_of":"#, self.as_of).raw(r#","changes":"#).value(&self.changes);
+        out.raw(r#","mentions":"#).value(&self.mentions).raw(r#","changed_since":"#).value(&self.changed_since);
         out.optional(r#","correction":"#, self.correction.as_ref());
         out.raw(r#","confidence":"#)
             .value(&self.confidence)
@@ -179,6 +220,8 @@ impl Memory {
             reason: self.reason,
             as_of: self.as_of,
             changes: self.changes.clone(),
+            mentions: self.mentions.clone(),
+            changed_since: self.changed_since.clone(),
             correction: self.correction.clone(),
             state: entry.state,
             confidence: self.confidence,
@@ -188,6 +231,7 @@ impl Memory {
             about: body.about,
             claim: body.claim,
             depends_on: body.depends_on,
+            grounding: self.grounding(),
             user_id: body.user_id,
             agent_id: body.agent_id,
             run_id: body.run_id,

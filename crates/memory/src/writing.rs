@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use crate::body::Body;
 use crate::condition::Condition;
+use crate::desk::Prepared;
 use crate::pinning::MAX_DEPTH;
 use crate::{Caller, Entry, Memories, MemoryError, NewDependency, NewMemory};
 
@@ -72,18 +73,20 @@ impl Memories {
         {
             return attempt.replay(reply);
         }
-        let (body, replaced) = self.prepare(caller, new, started).await?;
-        self.append(&caller.tenant, &caller.author, &body, replaced.as_deref(), attempt.as_ref()).await
+        let prepared = self.prepare(caller, new, started, true).await?;
+        self.append(&caller.tenant, &caller.author, &prepared, attempt.as_ref()).await
     }
 
-    /// All that comes before the transaction: the admitted body, and the entry that it supersedes.
+    /// All that comes before the transaction.
     pub(crate) async fn prepare(
         &self,
         caller: &Caller,
         new: NewMemory,
         started: Timestamp,
-    ) -> Result<(Body, Option<Arc<Entry>>), MemoryError> {
+        ground_at_once: bool,
+    ) -> Result<Prepared, MemoryError> {
         new.check()?;
+        let ground = new.ground;
         let replaced = match &new.supersedes {
             Some(id) => Some(self.find_own(caller, id).await?),
             None => None,
@@ -91,7 +94,8 @@ impl Memories {
         let mut body = self.compose(caller, new, replaced.as_deref(), started).await?;
         self.inherit(caller, &mut body, replaced.as_deref()).await?;
         self.admit(caller, &mut body, replaced.as_deref()).await?;
-        Ok((body, replaced))
+        let grounding = self.ground_new(&caller.tenant, &body, ground, ground_at_once).await?;
+        Ok(Prepared { body, grounding, replaced })
     }
 
     pub(crate) async fn find_own(&self, caller: &Caller, id: &str) -> Result<Arc<Entry>, MemoryError> {
@@ -210,11 +214,10 @@ impl Memories {
         &self,
         tenant: &Name,
         author: &str,
-        body: &Body,
-        replaced: Option<&Entry>,
+        prepared: &Prepared,
         attempt: Option<&Attempt>,
     ) -> Result<Written, MemoryError> {
-        body.check()?;
+        prepared.body.check()?;
         let mut desk = self.desk(tenant, author, false).await?;
         if let Some(attempt) = attempt
             && let Some(reply) = desk.tx.lock_request(&attempt.key).await?
@@ -222,7 +225,7 @@ impl Memories {
             desk.tx.abandon().await;
             return attempt.replay(reply);
         }
-        let (id, outcome) = match desk.place(body, replaced, false).await {
+        let (id, outcome) = match desk.place(prepared, false).await {
             Ok(placed) => placed,
             Err(error) => {
                 desk.tx.abandon().await;

@@ -17,8 +17,13 @@ pub fn encode<T: Serialize>(value: &T) -> Vec<u8> {
 }
 
 pub fn decode<T: DeserializeOwned>(bytes: &[u8], what: &'static str) -> Result<T> {
+    decode_start(bytes, what).map(|(value, _)| value)
+}
+
+/// Also gives the bytes that follow the structure. Every release skips those that it does not know.
+pub fn decode_start<'a, T: DeserializeOwned>(bytes: &'a [u8], what: &'static str) -> Result<(T, &'a [u8])> {
     match bytes.split_first() {
-        Some((&VERSION, rest)) => postcard::from_bytes(rest).map_err(|_| StoreError::Unreadable(what)),
+        Some((&VERSION, rest)) => postcard::take_from_bytes(rest).map_err(|_| StoreError::Unreadable(what)),
         _ => Err(StoreError::Unreadable(what)),
     }
 }

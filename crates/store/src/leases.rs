@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::db::args;
+use crate::db::{Tx, args};
 use crate::{Result, Store, now};
 
 pub struct Lease {
@@ -13,6 +13,12 @@ pub struct Lease {
 impl Lease {
     pub fn new(name: impl Into<String>) -> Self {
         Self { name: name.into(), holder: fastrand::i64(..) }
+    }
+
+    /// Whether nobody else has taken it, even if its term has run out.
+    pub(crate) async fn is_held(&self, tx: &mut Tx) -> Result<bool> {
+        let sql = "SELECT holder FROM leases WHERE name = $1 AND holder = $2";
+        Ok(tx.first(sql, &args![&*self.name, self.holder]).await?.is_some())
     }
 }
 

@@ -8,6 +8,8 @@ mod db;
 mod dead_letters;
 mod error;
 mod facts;
+mod former;
+mod index;
 mod keys;
 mod leases;
 mod log;
@@ -24,11 +26,14 @@ pub use dead_letters::DeadLetter;
 use driftline_core::{Digester, Timestamp};
 pub use error::StoreError;
 pub use facts::{Children, Facts};
+pub use former::{FORMER_VALUES_LAST, Former};
+pub use index::{Backlog, Dirty, Due, IndexUpdate, Job, Sweep, Task};
 pub use keys::KeyRow;
 pub use leases::Lease;
-pub use log::{Cursor, LogEntry, Logged, MemoryChange, Receipt, Snapshot};
+pub use log::{Cursor, Dirtied, LogEntry, Logged, MemoryChange, Receipt, Snapshot};
 pub use memories::{
-    Among, Embedded, EntryFilter, EntryRow, MemoryTx, Nearest, NewEntry, Postings, Reply, StateFilter, Unembedded,
+    Among, Embedded, EntryFilter, EntryRow, MemoryTx, Nearest, NewEntry, Postings, Reply, StateFilter, StoredGrounding,
+    Unembedded,
 };
 pub use retention::Retention;
 pub use sources::SourceTx;

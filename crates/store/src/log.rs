@@ -8,7 +8,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use driftline_core::{Applied, EntityId, Ledger, Name, Timestamp, TypeState};
+use driftline_core::{Applied, EntityId, Ledger, Name, Reason, Timestamp, TypeState};
 use serde::{Deserialize, Serialize};
 use sqlx::postgres::{PgListener, PgPoolOptions};
 
@@ -76,6 +76,39 @@ pub struct LogEntry {
     pub keys: bool,
     /// Something was erased, so nothing that is cached may be kept.
     pub erased: bool,
+    /// Stored after the rest, where a release that does not know it skips it.
+    #[serde(skip)]
+    pub dirtied: Vec<Dirtied>,
+}
+
+/// A memory that has become dirty. An empty string stands for no subject or user.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Dirtied {
+    pub memory: String,
+    pub subject: String,
+    pub user_id: String,
+    pub reason: Option<Reason>,
+    /// What made it so: a field or relation of an entity, or a memory that it rests on.
+    pub entity: Option<String>,
+    pub field: Option<Name>,
+    pub relation: Option<Name>,
+    pub premise: Option<String>,
+}
+
+impl LogEntry {
+    fn encode(&self) -> Vec<u8> {
+        let mut bytes = blob::encode(self);
+        if !self.dirtied.is_empty() {
+            bytes.extend(blob::encode(&self.dirtied));
+        }
+        bytes
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self> {
+        let (entry, rest): (Self, _) = blob::decode_start(bytes, "a log entry")?;
+        let dirtied = if rest.is_empty() { Vec::new() } else { blob::decode(rest, "a log entry")? };
+        Ok(Self { dirtied, ..entry })
+    }
 }
 
 /// Says which cached list of memories is out of date. An empty string stands for none.
@@ -103,7 +136,7 @@ pub struct Snapshot {
 
 /// Call last: it blocks every other writer until this transaction ends.
 pub(crate) async fn append(tx: &mut Tx, entry: &LogEntry) -> Result<Cursor> {
-    let (nonce, entry) = (fastrand::i64(0..), blob::encode(entry));
+    let (nonce, entry) = (fastrand::i64(0..), entry.encode());
     let (advance, missing) =
         ("UPDATE head SET seq = seq + 1, nonce = $1 RETURNING seq, nonce", StoreError::Unreadable("a head row"));
     if tx.is_postgres() {
@@ -197,6 +230,6 @@ impl Store {
 }
 
 fn logged(row: &Row) -> Result<Logged> {
-    let entry = blob::decode(&row.get::<Vec<u8>>(3)?, "a log entry")?;
+    let entry = LogEntry::decode(&row.get::<Vec<u8>>(3)?)?;
     Ok(Logged { cursor: Cursor::of(row, 0)?, at: Timestamp::from_micros(row.get(2)?), entry })
 }

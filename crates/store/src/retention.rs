@@ -35,6 +35,7 @@ impl Store {
         for (sql, keep) in [
             (log, retention.log),
             (oldest("reads", "tenant, kind, id"), retention.reads),
+            (oldest("former_values", "tenant, kind, id, at"), crate::FORMER_VALUES_LAST),
             (oldest("replies", "tenant, request_key"), retention.replies),
             (oldest("dead_letters", "tenant, source, at"), retention.dead_letters),
             (oldest("audit", "tenant, id"), retention.audit),

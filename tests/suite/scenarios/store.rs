@@ -147,6 +147,7 @@ impl Crm {
 /// A shared memory about `customer:42`.
 fn entry(id: &str) -> NewEntry<'_> {
     NewEntry {
+        grounding: None,
         id,
         supersedes: None,
         author: "support",

@@ -47,6 +47,9 @@ pub struct Hits {
     /// How many of the memories searched have no embedding yet, and so match by their words alone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub embeddings_pending: Option<i64>,
+    /// With `freshness: "stale"`: how many of the memories searched are dirty, whether or not they match.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub total: Option<i64>,
     /// How many doubtful memories `on_stale=refuse` left out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memories_withheld: Option<usize>,
@@ -79,10 +82,12 @@ impl Memories {
             agent_id: filter.agent_id.as_deref(),
             run_id: filter.run_id.as_deref(),
             targets: &targets,
+            only_dirty: filter.stale,
             before: None,
             limit: MAX_POSTINGS,
         };
-        let (scores, hits) = self.matches(&caller.tenant, query, scope, filter.limit * WEIGHED).await?;
+        let (scores, hits) = self.matches(&caller.tenant, query, scope.clone(), filter.limit * WEIGHED).await?;
+        let total = if filter.stale { Some(self.store.dirty_total(&caller.tenant, &scope).await?) } else { None };
 
         let mut entries = self.load(&caller.tenant, scores.keys().map(String::as_str).collect()).await?;
         entries.retain(|entry| entry.state == state);
@@ -98,13 +103,14 @@ impl Memories {
         let mut results = self.judge(entries, policy).await?;
         // A correction loses its claim when its field is excluded. A match on its old words would give the value away.
         results.retain(|hit| !corrections.iter().any(|id| id == hit.id()) || hit.shown().claim.is_some());
+        results.retain(|hit| !filter.stale || hit.freshness >= Freshness::Stale);
         let memories_withheld = (policy.on_stale == OnStale::Refuse).then(|| Memory::withhold_doubtful(&mut results));
         for hit in &mut results {
             hit.score = Some((ranked(hit.id(), hit.rank) * weight(hit.freshness) * 1e4).round() / 1e4);
         }
         results.sort_by(|a, b| b.score.unwrap_or_default().total_cmp(&a.score.unwrap_or_default()));
         results.truncate(filter.limit);
-        Ok(Hits { results, memories_withheld, ..hits })
+        Ok(Hits { results, total, memories_withheld, ..hits })
     }
 
     /// The scores of the best `count` matches of each kind, and an answer that says how they were found.

@@ -11,11 +11,13 @@ use utoipa::ToSchema;
 use super::steps::{Step, take};
 use super::{Format, Item, json, markdown};
 use crate::body::Body;
-use crate::desk::Desk;
+use crate::desk::{Desk, Prepared};
 use crate::request::check_label;
 use crate::{Action, Caller, Entry, Memories, MemoryError, NewMemory, State};
 
 const PROBLEMS_SHOWN: usize = 20;
+/// The rest of a file is grounded in the background, so that an import does not wait for its source.
+const GROUNDED_AT_ONCE: usize = 500;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -110,7 +112,9 @@ impl Memories {
         }
         let (mut steps, mut problems) = (Vec::new(), Vec::new());
         for (line, item) in items {
-            match async { self.plan(caller, item.map_err(MemoryError::Invalid)?, &import).await }.await {
+            let ground_at_once = steps.len() < GROUNDED_AT_ONCE && !import.dry_run;
+            match async { self.plan(caller, item.map_err(MemoryError::Invalid)?, &import, ground_at_once).await }.await
+            {
                 Ok(step) => steps.push((line, step)),
                 Err(error) => problems.push(on_line(line, error)?),
             }
@@ -126,13 +130,20 @@ impl Memories {
         desk.close(work, import.dry_run).await
     }
 
-    async fn plan(&self, caller: &Caller, item: Item, import: &Import) -> Result<Step, MemoryError> {
+    async fn plan(
+        &self,
+        caller: &Caller,
+        item: Item,
+        import: &Import,
+        ground_at_once: bool,
+    ) -> Result<Step, MemoryError> {
         let (id, memory) = match item {
             Item::Stored(_) if !import.is_admin => {
                 return Err(MemoryError::NeedsAdmin("importing authors and histories"));
             }
             Item::Stored(stored) => {
                 stored.body.check()?;
+                stored.envelope.grounding.iter().try_for_each(json::Exported::check)?;
                 check_label("author", Some(&stored.envelope.author))?;
                 let canonical = |id: &String| uuid::Uuid::try_parse(id).is_ok_and(|parsed| parsed.to_string() == *id);
                 if ![&stored.envelope.id, &stored.envelope.chain].into_iter().all(canonical) {
@@ -157,8 +168,8 @@ impl Memories {
             run_id: memory.run_id.or(import.run_id.clone()),
             ..memory
         };
-        let (body, replaced) = self.prepare(caller, memory, import.started).await?;
-        import.check_scope(&body).map(|()| Step::Write(body, replaced, id))
+        let prepared = self.prepare(caller, memory, import.started, ground_at_once).await?;
+        import.check_scope(&prepared.body).map(|()| Step::Write(prepared, id))
     }
 
     /// An edit keeps all that the Markdown does not show, such as the pins.
@@ -187,7 +198,8 @@ impl Memories {
         }
         (body.quarantine, body.turn_id) = (None, None);
         self.admit(caller, &mut body, Some(&entry)).await?;
-        Ok(Step::Write(body, Some(entry), None))
+        let grounding = self.ground_edited(&caller.tenant, &entry, &body).await?;
+        Ok(Step::Write(Prepared { body, grounding, replaced: Some(entry) }, None))
     }
 
     async fn carry_out(
@@ -207,6 +219,7 @@ impl Memories {
                 agent_id: import.agent_id.as_deref(),
                 run_id: import.run_id.as_deref(),
                 targets: &[],
+                only_dirty: false,
                 before: None,
                 limit: i64::MAX,
             };

@@ -5,9 +5,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
 use super::{Item, Numbered};
-use crate::body::{self, Body};
+use crate::body::{self, Body, MAX_ENTITY_BYTES};
 use crate::entry::Act;
-use crate::{Entry, NewMemory, Provenance, State};
+use crate::grounding::{Grounding, Pin};
+use crate::request::check_column;
+use crate::{Entry, GroundingStatus, MemoryError, NewMemory, Provenance, State};
+
+/// Well above what grounding makes.
+const MAX_PINS: usize = 1000;
 
 /// What the server added to a body.
 #[derive(Serialize, Deserialize)]
@@ -20,6 +25,31 @@ pub(super) struct Envelope {
     /// For people. An import works it out again from the acts.
     pub state: State,
     pub acts: Vec<Act>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grounding: Option<Exported>,
+}
+
+/// What holds in any store of a grounding. Its digests are keyed, so they stay behind.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Exported {
+    status: GroundingStatus,
+    mentions: Vec<Pin>,
+}
+
+impl Exported {
+    pub fn restored(&self) -> Grounding {
+        Grounding { pins: self.mentions.clone(), ..Grounding::of_status(self.status) }
+    }
+
+    pub fn check(&self) -> Result<(), MemoryError> {
+        if self.mentions.len() > MAX_PINS {
+            return Err(MemoryError::Invalid(format!("its grounding has over {MAX_PINS} mentions")));
+        }
+        if body::decode::<Grounding>(&self.restored().stored().bytes).is_none() {
+            return Err(MemoryError::Invalid("a mention's value is nested too deeply, or has a reserved key".into()));
+        }
+        self.mentions.iter().try_for_each(|pin| check_column("a mention's entity", Some(&pin.entity), MAX_ENTITY_BYTES))
+    }
 }
 
 pub(super) struct Stored {
@@ -31,7 +61,9 @@ pub(super) struct Stored {
 pub(super) fn line(entry: &Entry) -> String {
     let (row, acts) = (&entry.row, entry.acts.clone());
     let (id, chain, supersedes, author) = (row.id.clone(), row.chain.clone(), row.prev.clone(), row.author.clone());
-    let envelope = Envelope { id, chain, supersedes, author, created_at: row.at, state: entry.state, acts };
+    let mentions = entry.served_pins().cloned().collect();
+    let grounding = entry.grounding.as_ref().map(|grounding| Exported { status: grounding.status, mentions });
+    let envelope = Envelope { id, chain, supersedes, author, created_at: row.at, state: entry.state, acts, grounding };
     let members = [serde_json::to_string(&envelope), serde_json::to_string(&body::decode::<Body>(&row.body))];
     let [envelope, body] = members.map(Result::unwrap_or_default);
     format!("{},{}\n", envelope.strip_suffix('}').unwrap_or_default(), body.strip_prefix('{').unwrap_or_default())

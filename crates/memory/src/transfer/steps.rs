@@ -5,15 +5,15 @@ use std::sync::Arc;
 use driftline_core::Timestamp;
 use driftline_store::Among;
 
-use super::json::Stored;
+use super::json::{Exported, Stored};
 use super::{Import, Imported, Mode};
 use crate::body::Body;
-use crate::desk::{Desk, Draft};
+use crate::desk::{Desk, Draft, Prepared};
 use crate::{Action, Entry, MemoryError, Outcome, State};
 
 pub(super) enum Step {
     /// With the id that the file gave it, if this store has no such memory.
-    Write(Body, Option<Arc<Entry>>, Option<String>),
+    Write(Prepared, Option<String>),
     Keep(Arc<Entry>),
     Restore(Stored),
 }
@@ -31,12 +31,15 @@ pub(super) async fn take(
             reinstate(desk, &entry.id, import, counts).await?;
             Ok(vec![entry.row.chain.clone()])
         }
-        Step::Write(body, None, id) if was_erased(desk, &body, id.as_deref().as_slice(), Timestamp::NEVER).await? => {
+        Step::Write(Prepared { body, replaced: None, .. }, id)
+            if was_erased(desk, &body, id.as_deref().as_slice(), Timestamp::NEVER).await? =>
+        {
             counts.erased += 1;
             Ok(Vec::new())
         }
-        Step::Write(body, replaced, _) => {
-            let (id, outcome) = desk.place(&body, replaced.as_deref(), import.mode == Mode::Merge).await?;
+        Step::Write(prepared, _) => {
+            let (id, outcome) = desk.place(&prepared, import.mode == Mode::Merge).await?;
+            let replaced = prepared.replaced;
             *match outcome {
                 Outcome::Created if replaced.is_some() => &mut counts.revised,
                 Outcome::Created => &mut counts.created,
@@ -99,11 +102,9 @@ async fn restore(
         if !continues || last.as_ref().map(|last| &last.id) != envelope.supersedes.as_ref() {
             return conflict("does not continue its chain as this store has it; keep each chain whole and in order");
         }
-        desk.append(
-            Draft { id: &envelope.id, author: &envelope.author, at: envelope.created_at, body },
-            last.as_deref(),
-        )
-        .await?;
+        let grounding = envelope.grounding.as_ref().map(Exported::restored);
+        let (id, author, at) = (&*envelope.id, &*envelope.author, envelope.created_at);
+        desk.append(Draft { id, author, at, body, grounding: grounding.as_ref() }, last.as_deref()).await?;
         *if last.is_some() { &mut counts.revised } else { &mut counts.created } += 1;
         if envelope.acts.is_empty() {
             return Ok(());

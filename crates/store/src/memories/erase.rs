@@ -6,7 +6,7 @@ use driftline_core::{EntityKey, EntityType, Mark, Source, Timestamp};
 
 use super::MemoryTx;
 use crate::db::{Arg, args};
-use crate::{Result, Store, blob, now};
+use crate::{Result, Store, blob, former, now};
 
 impl Store {
     /// Call after an erasure has committed. Says whether the engine's own files could be cleared of old versions.
@@ -63,6 +63,7 @@ impl MemoryTx<'_> {
             .await?;
         let mut mark: Mark = row.map(|row| blob::decode(row.get(0)?, "a mark")).transpose()?.unwrap_or_default();
         mark.erase(now());
+        former::erase(&mut self.tx, key).await?;
         let sql = "INSERT INTO marks VALUES ($1, $2, $3, $4) ON CONFLICT (tenant, kind, id) DO UPDATE SET mark = $4";
         self.tx.execute(sql, &args![tenant, kind, id, &blob::encode(&mark)[..]]).await?;
         // Newer than any read can be, so that one still on its way from a replica is not stored.

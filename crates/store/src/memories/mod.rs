@@ -1,12 +1,15 @@
 //! The memory log. The store knows its shape: chains of entries, each with an opaque body and opaque acts.
 
 mod erase;
+mod groundings;
 mod read;
 mod terms;
 mod vectors;
 mod write;
 
 use driftline_core::Timestamp;
+pub(crate) use groundings::MENTION;
+pub use groundings::StoredGrounding;
 pub use read::{EntryFilter, StateFilter};
 pub use terms::Postings;
 pub use vectors::{Embedded, Nearest, Unembedded};
@@ -24,6 +27,8 @@ pub struct EntryRow {
     pub author: String,
     pub at: Timestamp,
     pub body: Vec<u8>,
+    /// Absent if nothing has grounded it yet.
+    pub grounding: Option<Vec<u8>>,
     /// The oldest first.
     pub acts: Vec<Vec<u8>>,
     /// The chain's last entry. `subject` and `user_id` are that one's.
@@ -38,7 +43,8 @@ const LAST: &str = "e.id = c.entry";
 const EVERY: &str = "e.chain = c.chain";
 
 const SELECT: &str = "SELECT e.id, e.chain, e.prev, e.author, e.at, \
-    (SELECT body FROM bodies b WHERE b.tenant = $1 AND b.entry = e.id), c.entry, c.subject, c.user_id \
+    (SELECT body FROM bodies b WHERE b.tenant = $1 AND b.entry = e.id), c.entry, c.subject, c.user_id, \
+    (SELECT grounding FROM groundings g WHERE g.tenant = $1 AND g.entry = e.id) \
     FROM chains c, entries e WHERE c.tenant = $1 AND e.tenant = $1";
 
 /// The entries that meet `conditions`, which is SQL that starts with [`LAST`] or [`EVERY`]. The first argument is the tenant.
@@ -52,6 +58,7 @@ async fn select(db: &Db, tx: &mut Tx, conditions: &str, values: &[Arg<'_>]) -> R
             author: row.get(3)?,
             at: Timestamp::from_micros(row.get(4)?),
             body: row.get(5)?,
+            grounding: row.get(9)?,
             acts: Vec::new(),
             latest: row.get(6)?,
             subject: row.get(7)?,

@@ -6,6 +6,9 @@ use super::{EVERY, EntryRow, LAST, select};
 use crate::db::{Arg, args};
 use crate::{Result, Store};
 
+/// A condition on the chain `c`.
+const IS_DIRTY: &str = "EXISTS (SELECT 1 FROM dirty x WHERE x.tenant = $1 AND x.entry = c.entry)";
+
 #[derive(Clone, Copy, Debug)]
 pub enum StateFilter<'a> {
     /// Last entries of chains in this state.
@@ -26,6 +29,8 @@ pub struct EntryFilter<'a> {
     pub run_id: Option<&'a str>,
     /// All of these are among the entry's targets.
     pub targets: &'a [String],
+    /// In a search, only entries that are in the index of dirty ones.
+    pub only_dirty: bool,
     /// Only ids below this one.
     pub before: Option<&'a str>,
     pub limit: i64,
@@ -73,6 +78,9 @@ impl<'a> EntryFilter<'a> {
             values.push(state.into());
             sql += &format!(" AND c.state = ${}", values.len());
         }
+        if self.only_dirty {
+            sql += &format!(" AND {IS_DIRTY}");
+        }
         sql
     }
 
@@ -81,7 +89,7 @@ impl<'a> EntryFilter<'a> {
         self.user_ids.clone().unwrap_or_else(|| vec![""])
     }
 
-    fn narrowing(&self, entry: &str, values: &mut Vec<Arg<'a>>) -> String {
+    pub(crate) fn narrowing(&self, entry: &str, values: &mut Vec<Arg<'a>>) -> String {
         let mut sql = String::new();
         for (column, value) in [("subject", self.subject), ("agent_id", self.agent_id), ("run_id", self.run_id)] {
             if let Some(value) = value {
@@ -96,6 +104,10 @@ impl<'a> EntryFilter<'a> {
         }
         sql
     }
+}
+
+fn by_dirt(dirty: bool) -> String {
+    format!("AND {} {IS_DIRTY}", if dirty { "" } else { "NOT" })
 }
 
 impl Store {
@@ -117,8 +129,36 @@ impl Store {
         user_id: &str,
         limit: i64,
     ) -> Result<Vec<EntryRow>> {
-        let best = "SELECT entry FROM chains WHERE tenant = $1 AND subject = s.value AND user_id = $3 AND state = 'active' \
-                    ORDER BY rank DESC, entry DESC LIMIT $4";
+        self.best_about("", &args![tenant, subjects, user_id, limit]).await
+    }
+
+    /// The same, among those that are in the index of dirty ones, or among those that are not.
+    pub async fn entries_about_by_dirt(
+        &self,
+        tenant: &str,
+        subjects: Vec<&str>,
+        user_id: &str,
+        limit: i64,
+        dirty: bool,
+    ) -> Result<Vec<EntryRow>> {
+        self.best_about(&by_dirt(dirty), &args![tenant, subjects, user_id, limit]).await
+    }
+
+    /// The `limit` highest-ranked active entries of a user, whatever they are about, among the dirty or the others.
+    pub async fn entries_of_user(&self, tenant: &str, user_id: &str, limit: i64, dirty: bool) -> Result<Vec<EntryRow>> {
+        let best = format!(
+            "SELECT entry FROM chains c WHERE tenant = $1 AND user_id = $2 AND state = 'active' {} \
+             ORDER BY rank DESC, entry DESC LIMIT $3",
+            by_dirt(dirty)
+        );
+        self.select(&format!("{LAST} AND c.entry IN ({best})"), &args![tenant, user_id, limit]).await
+    }
+
+    async fn best_about(&self, also: &str, values: &[Arg<'_>]) -> Result<Vec<EntryRow>> {
+        let best = format!(
+            "SELECT entry FROM chains c WHERE tenant = $1 AND subject = s.value AND user_id = $3 AND state = 'active' \
+             {also} ORDER BY rank DESC, entry DESC LIMIT $4"
+        );
         let best = match self.engine() {
             // As an array it is no part of the join, which halves the time to plan.
             "postgres" => format!("= ANY(ARRAY(SELECT n.entry FROM unnest($2) AS s (value), LATERAL ({best}) n))"),
@@ -127,7 +167,7 @@ impl Store {
             ),
         };
         let sql = format!("{LAST} AND c.entry {best} ORDER BY c.rank DESC, c.entry DESC");
-        self.select(&sql, &args![tenant, subjects, user_id, limit]).await
+        self.select(&sql, values).await
     }
 
     /// Every entry of these chains, in no order.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use driftline_core::Timestamp;
 
-use super::{EVERY, EntryFilter, EntryRow, LAST, select};
+use super::{EVERY, EntryFilter, EntryRow, LAST, StoredGrounding, select};
 use crate::db::{Arg, Tx, args};
 use crate::log::{self, Cursor, LogEntry, MemoryChange, Receipt};
 use crate::{AuditRow, Result, Store, audit, now};
@@ -21,6 +21,7 @@ pub struct NewEntry<'a> {
     pub author: &'a str,
     pub at: Timestamp,
     pub body: &'a [u8],
+    pub grounding: Option<&'a StoredGrounding>,
     /// The entities and entries that it is about, rests on or cites, its `run ID` and `user ID` by provenance,
     /// and a `has DIGEST` for each value of its metadata.
     pub targets: &'a [String],
@@ -172,7 +173,12 @@ impl MemoryTx<'_> {
         let entry = args![tenant, id, chain, prev, new.author, new.at.micros(), new.fingerprint];
         self.tx.execute("INSERT INTO entries VALUES ($1, $2, $3, $4, $5, $6, $7)", &entry).await?;
         self.tx.execute("INSERT INTO bodies VALUES ($1, $2, $3)", &args![tenant, id, new.body]).await?;
-        let deps: Vec<_> = new.targets.iter().map(|target| args![tenant, id, &**target]).collect();
+        let mut mentioned = Vec::new();
+        if let Some(grounding) = new.grounding {
+            self.put_grounding(id, grounding).await?;
+            mentioned = grounding.targets();
+        }
+        let deps: Vec<_> = new.targets.iter().chain(&mentioned).map(|target| args![tenant, id, &**target]).collect();
         self.tx.insert("deps (tenant, entry, target)", &deps, "ON CONFLICT DO NOTHING").await?;
         let sql = "INSERT INTO chains VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) \
             ON CONFLICT (tenant, chain) DO UPDATE SET entry = $3, state = $4, subject = $5, user_id = $6, \
@@ -221,7 +227,7 @@ impl MemoryTx<'_> {
     }
 }
 
-fn change(entry: &EntryRow, ended: bool) -> MemoryChange {
+pub(super) fn change(entry: &EntryRow, ended: bool) -> MemoryChange {
     MemoryChange {
         subject: entry.subject.clone(),
         user_id: entry.user_id.clone(),

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::sse::{Event, KeepAlive, Sse};
-use driftline_knowledge::{ChangeFeed, Notices};
+use driftline_knowledge::{ChangeFeed, Interest, Notices};
 use futures::{Stream, StreamExt, stream};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -27,23 +27,27 @@ pub struct ChangesQuery {
     /// A receipt's token or an event's id to resume after. `Last-Event-ID` overrides it. The default is now.
     #[param(value_type = Option<String>)]
     after: Option<Token>,
+    /// An entity, as `type:id`. Only its changes are told, and those of the memories about it.
+    about: Option<String>,
+    /// Of memories, only this user's are told and, with `about`, the shared ones.
+    user_id: Option<String>,
 }
 
 /// One server-sent event.
 #[derive(utoipa::ToSchema)]
 #[expect(dead_code, reason = "it only describes the stream")]
 struct ServerEvent {
-    /// `ready`, `stale` or `reset`. An event with none only moves the place to resume from.
+    /// `ready`, `stale`, `memory` or `reset`. An event with none only moves the place to resume from.
     event: Option<String>,
     id: Option<String>,
-    /// JSON. In a `stale` event, a `Notice`.
+    /// JSON. In a `stale` event, a `Notice`; in a `memory` event, a `MemoryNotice`.
     data: Option<String>,
 }
 
 /// Follow what goes stale.
 ///
-/// Each `stale` event holds one `Notice`. A `reset` event says that the log no longer reaches back to the given place,
-/// so anything may have changed. The stream ends when the replica stops or loses its store; resume on any other.
+/// Each `stale` event holds one `Notice`, and each `memory` event one `MemoryNotice`. A `reset` event says that the log
+/// no longer reaches back to the given place, so anything may have changed. The stream ends when the replica stops or loses its store; resume on any other.
 #[utoipa::path(get, path = "/v1/changes", tag = "knowledge", params(ChangesQuery),
     responses((status = 200, description = "Server-sent events", content_type = "text/event-stream", body = ServerEvent)))]
 pub async fn changes(
@@ -55,7 +59,11 @@ pub async fn changes(
     let caller = access.require(&Scope::Read)?.clone();
     let resumed = headers.get("last-event-id").map(|id| id.to_str().unwrap_or_default().parse()).transpose();
     let resumed = resumed.map_err(|cause: String| Problem::bad_request(format!("Last-Event-ID: {cause}")))?;
-    let feed = ChangeFeed::open(app.knowledge.clone(), caller, resumed.or(query.after.map(|token| token.0))).await?;
+    caller.user(query.user_id.as_deref())?;
+    let about = app.knowledge.memories.named(&caller.tenant, "about", query.about.as_deref()).await?;
+    let interest = Interest { about, user_id: query.user_id };
+    let feed =
+        ChangeFeed::open(app.knowledge.clone(), caller, interest, resumed.or(query.after.map(|token| token.0))).await?;
 
     let ready = Event::default().event("ready").id(feed.cursor().to_string()).data("{}");
     let draining = app.draining.clone().cancelled_owned();
@@ -76,9 +84,10 @@ pub async fn changes(
 fn render(notices: Notices) -> Vec<Event> {
     match notices {
         Notices::Reset { cursor } => vec![Event::default().event("reset").id(cursor.to_string()).data("{}")],
-        Notices::Commit { cursor, notices, .. } => {
+        Notices::Commit { cursor, notices, dirtied, .. } => {
             let stale = |notice| Event::default().event("stale").json_data(notice).ok();
             let mut events: Vec<_> = notices.iter().filter_map(stale).collect();
+            events.extend(dirtied.iter().filter_map(|notice| Event::default().event("memory").json_data(notice).ok()));
             // Only the last has the id, so a subscriber cut off inside a commit hears all of it again.
             if let Some(last) = events.pop() {
                 events.push(last.id(cursor.to_string()));

@@ -6,7 +6,7 @@ use driftline_core::objects::Object;
 use driftline_core::{Freshness, Reason, Value};
 use driftline_fields::OnStale;
 use driftline_knowledge::{KnowledgeError, Remembered};
-use driftline_memory::{Change, Filter, History, Memory, NewMemory, Outcome, Page, State};
+use driftline_memory::{Change, Filter, GroundingStatus, History, Memory, Mention, NewMemory, Outcome, Page, State};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -31,16 +31,24 @@ pub struct Saved {
     reason: Option<Reason>,
     /// What had already changed when it was written.
     changes: Vec<Change>,
+    /// The values that its text states, which are now watched.
+    #[schema(required = false)]
+    mentions: Vec<Mention>,
+    /// `pending` if a source could not be read, so that more mentions may follow. Absent once it is grounded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    grounding: Option<GroundingStatus>,
     receipt: ReceiptBody,
 }
 
 impl From<Remembered> for Saved {
     fn from(Remembered { written, memory, awaits_embedding }: Remembered) -> Self {
+        let mentions = memory.as_ref().map(|memory| memory.mentions.to_vec()).unwrap_or_default();
+        let grounding = memory.as_ref().and_then(Memory::grounding);
         let unread = (Freshness::Unverified, Some(Reason::StoreUnreachable), Vec::new());
         let (freshness, reason, changes) =
             memory.map_or(unread, |memory| (memory.freshness, memory.reason, memory.changes));
         let receipt = ReceiptBody { embedding: awaits_embedding.then_some("pending"), ..written.receipt.into() };
-        Self { id: written.id, outcome: written.outcome, freshness, reason, changes, receipt }
+        Self { id: written.id, outcome: written.outcome, freshness, reason, changes, mentions, grounding, receipt }
     }
 }
 
@@ -71,7 +79,7 @@ async fn save(app: &App, access: &Access, new: NewMemory, key: Option<&str>) -> 
     let saved = app.knowledge.remember(caller, new, key, access.started).await.map(Saved::from).map_err(Problem::from);
     match access.require(&Scope::Read) {
         Ok(_) => saved,
-        Err(_) => Ok(Saved { changes: Vec::new(), ..saved.map_err(Problem::without_values)? }),
+        Err(_) => Ok(Saved { changes: Vec::new(), mentions: Vec::new(), ..saved.map_err(Problem::without_values)? }),
     }
 }
 
@@ -180,6 +188,13 @@ enum StateChoice {
     All,
 }
 
+/// The one verdict that has an index.
+#[derive(Clone, Copy, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum OnlyStale {
+    Stale,
+}
+
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
@@ -197,6 +212,9 @@ pub struct ListQuery {
     /// The default is `active`.
     #[param(inline)]
     state: Option<StateChoice>,
+    /// Only the memories that are stale or gone, also those that nobody has read since. The answer then has `total`.
+    #[param(inline)]
+    freshness: Option<OnlyStale>,
     /// What was believed at this time. The verdicts are still today's.
     #[param(value_type = Option<String>, format = DateTime)]
     as_of: Option<Instant>,
@@ -231,6 +249,7 @@ pub async fn list(AppState(app): Shared, access: Access, Query(query): Query<Lis
         metadata,
         own_only: false,
         state,
+        stale: query.freshness.is_some(),
         as_of: query.as_of.map(|time| time.0),
         cursor,
         limit,

@@ -19,7 +19,8 @@ use crate::access::Anyone;
         driftline_fields::OnStale,
         driftline_memory::Format,
         driftline_memory::Mode,
-        driftline_knowledge::Notice
+        driftline_knowledge::Notice,
+        driftline_knowledge::MemoryNotice
     ))
 )]
 struct Base;

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use utoipa::ToSchema;
 
 use super::knowledge::policy;
+use super::memories::OnlyStale;
 use super::{Reply, Shared};
 use crate::access::Access;
 use crate::extract::{FieldList, FieldNames, Json, MaxAge, Token, within};
@@ -30,6 +31,9 @@ pub struct SearchRequest {
     metadata: Option<driftline_core::Value>,
     /// The default is `active`. Only the last revision of each memory is searched.
     state: Option<State>,
+    /// Only the memories that are stale or gone.
+    #[schema(inline)]
+    freshness: Option<OnlyStale>,
     /// The default is 10.
     #[serde(alias = "limit")]
     #[schema(minimum = 1, maximum = 100)]
@@ -70,6 +74,7 @@ pub async fn search(AppState(app): Shared, access: Access, Json(request): Json<S
         metadata,
         own_only: shared == Some(false),
         state,
+        stale: request.freshness.is_some(),
         limit,
         ..Filter::default()
     };

@@ -104,10 +104,18 @@ fn entity_type(
         belongs_to: Vec::new(),
         find_by,
         version_field,
+        mentioned_as: table.optional("mentioned_as", |node| node.parsed(id_pattern)),
         endpoint,
         budgets,
         described: BTreeMap::new(),
     })
+}
+
+fn id_pattern(text: &str) -> Result<String, String> {
+    if super::memory::pattern(text)?.is_match("") {
+        return Err(r"matches an empty text; describe a whole id, as in '#W\d+'".into());
+    }
+    Ok(text.into())
 }
 
 pub(super) fn not_excluded(fields: &BTreeMap<Name, FieldSpec>, column: &str) -> Result<(), &'static str> {

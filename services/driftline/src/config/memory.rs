@@ -1,19 +1,24 @@
-//! `[memory]` and `[embeddings]`: admission, quarantine, growth and recall.
+//! `[memory]` and `[embeddings]`: grounding, admission, quarantine, growth and recall.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use driftline_core::{EntityType, Name, did_you_mean};
 use driftline_memory::{Embeddings, Endpoint, Settings};
 use regex::Regex;
 
 use super::cursor::{Node, Section};
 
-pub(super) fn read(table: Section, embeddings_table: Section) -> Settings {
+pub(super) fn read(table: Section, embeddings_table: Section, types: &[Arc<EntityType>]) -> Settings {
     let default = Settings::default();
     let flag = |key, default| table.optional(key, Node::flag).unwrap_or(default);
     let origins = |node: &Node| node.items().iter().map(Node::text).collect();
     Settings {
         half_life: table.optional("half_life", Node::period).unwrap_or(default.half_life),
         scope_cap: table.optional("scope_cap", Node::count).unwrap_or(default.scope_cap),
+        ground: flag("ground", default.ground),
+        user_entity: table.optional("user_entity", |node| node.parsed(|name| entity_type(name, types))),
+        retire_stale_after: table.optional("retire_stale_after", Node::duration).unwrap_or(default.retire_stale_after),
         refuse_secrets: flag("refuse_secrets", default.refuse_secrets),
         refuse_source_facts: flag("refuse_source_facts", default.refuse_source_facts),
         refuse_patterns: patterns(table.section("refuse_patterns")),
@@ -28,12 +33,21 @@ pub(super) fn read(table: Section, embeddings_table: Section) -> Settings {
 }
 
 fn patterns(table: Section) -> Vec<(String, Regex)> {
-    let compile = |text: &str| {
-        Regex::new(text).map_err(|error| {
-            format!("is not a regular expression ({})", error.to_string().lines().last().unwrap_or_default())
-        })
-    };
-    table.entries().iter().filter_map(|node| Some((node.key.to_owned(), node.parsed(compile)?))).collect()
+    table.entries().iter().filter_map(|node| Some((node.key.to_owned(), node.parsed(pattern)?))).collect()
+}
+
+pub(super) fn pattern(text: &str) -> Result<Regex, String> {
+    Regex::new(text).map_err(|error| {
+        format!("is not a regular expression ({})", error.to_string().lines().last().unwrap_or_default())
+    })
+}
+
+fn entity_type(name: &str, types: &[Arc<EntityType>]) -> Result<Name, String> {
+    let names = types.iter().map(|ty| &*ty.name);
+    if names.clone().any(|known| known == name) {
+        return Ok(name.into());
+    }
+    Err(format!("there is no entity type {name:?}{}; name one of the [entities]", did_you_mean(name, names)))
 }
 
 fn embeddings(table: Section) -> Option<Embeddings> {

@@ -12,7 +12,7 @@ use driftline_api::{App, Demo};
 use driftline_fields::Fields;
 use driftline_ingest::Ingest;
 use driftline_knowledge::Knowledge;
-use driftline_memory::Memories;
+use driftline_memory::{Indexer, Memories};
 use driftline_store::{Retention, Store, now};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use secrecy::ExposeSecret;
@@ -105,6 +105,9 @@ impl Service {
         let (tasks, stop, drain_delay) = (JoinSet::new(), CancellationToken::new(), config.server.drain_delay);
         let mut service = Self { address, store: store.clone(), app, server, tasks, drain_delay, stop };
         service.tasks.spawn(fields.run(service.stop.clone()));
+        if role != Role::Ingest {
+            service.keep_index(knowledge.clone());
+        }
         service.keep(async move { knowledge.follower.run(config.cache.poll_interval).await });
         if config.cache.listen && role != Role::Ingest {
             let store = store.clone();
@@ -155,6 +158,16 @@ impl Service {
     fn keep(&mut self, work: impl Future<Output = ()> + Send + 'static) {
         let work = self.stop.clone().run_until_cancelled_owned(work);
         self.tasks.spawn(async move { work.await.unwrap_or_default() });
+    }
+
+    fn keep_index(&mut self, knowledge: Arc<Knowledge>) {
+        self.keep(knowledge.memories.clone().measure_index());
+        let stop = self.stop.clone();
+        self.tasks.spawn(async move {
+            let indexer = Indexer::new(knowledge.memories.clone());
+            stop.run_until_cancelled(knowledge.keep_index(&indexer)).await;
+            indexer.resign().await;
+        });
     }
 
     fn follow_feed(&mut self, ingest: Arc<Ingest>, settings: &SourceSettings) -> anyhow::Result<()> {

@@ -6,6 +6,7 @@ use driftline_store::{EntryFilter, NewEntry, StateFilter, Store};
 use super::{AWKWARD, Rig, append, entry, ids, last_of};
 
 const ACTIVE: EntryFilter<'static> = EntryFilter {
+    only_dirty: false,
     state: StateFilter::Latest("active"),
     subject: None,
     user_ids: None,

@@ -1,0 +1,114 @@
+//! Values that were served and then replaced, which an agent may still be about to write down (M8).
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use driftline_core::{Applied, EntityKey, Mark, Name, Read, Timestamp, Value};
+use driftline_store::{FORMER_VALUES_LAST, Former, StoreError, now};
+
+use crate::view::View;
+use crate::writer::Note;
+use crate::{Fields, Resolved, Target};
+
+/// Of one entity's changes, only this many of the latest count.
+const MOST_CHANGES: usize = 16;
+/// No text states a longer value.
+const MAX_VALUE_BYTES: usize = 16 * 1024;
+const RECENT_BYTES: u64 = 8 << 20;
+const RECENT_FOR: Duration = Duration::from_secs(10);
+
+/// This replica's latest ones, which may not have reached the store yet.
+#[derive(Clone)]
+pub(crate) struct Recent(moka::sync::Cache<EntityKey, Arc<[Former]>>);
+
+impl Recent {
+    pub fn new() -> Self {
+        let weigh = |_: &EntityKey, formers: &Arc<[Former]>| {
+            let values = formers.iter().flat_map(|former| &former.values);
+            values.map(|(_, value)| value.as_json().len() as u32 + 128).sum()
+        };
+        Self(moka::sync::Cache::builder().max_capacity(RECENT_BYTES).weigher(weigh).time_to_live(RECENT_FOR).build())
+    }
+
+    fn add(&self, key: &EntityKey, former: &Former) {
+        let earlier = self.0.get(key).unwrap_or_default();
+        let all = [former].into_iter().chain(earlier.iter()).take(MOST_CHANGES);
+        self.0.insert(key.clone(), all.cloned().collect());
+    }
+}
+
+impl Fields {
+    /// For each entity, what its columns held within the last hour, the latest first. Nothing excluded is among it.
+    pub async fn former_values(
+        &self,
+        targets: &[&Target],
+    ) -> Result<HashMap<EntityKey, Vec<(Name, Value)>>, StoreError> {
+        let view = self.view();
+        let keys: Vec<_> = targets.iter().map(|target| &target.key).collect();
+        let mut stored = self.store.former_values(&keys, now() - FORMER_VALUES_LAST, MOST_CHANGES).await?;
+        let mut found = HashMap::new();
+        for Target { ty, key, .. } in targets {
+            let mut formers = view.formers.0.get(key).unwrap_or_default().to_vec();
+            formers.extend(stored.remove(key).unwrap_or_default());
+            formers.retain(|former| former.mapping == ty.mapping());
+            let values = formers.into_iter().flat_map(|former| former.values);
+            found.insert(key.clone(), values.filter(|(name, _)| ty.serves(name)).collect());
+        }
+        Ok(found)
+    }
+
+    pub(crate) fn note_replaced_by_read(&self, resolved: &Resolved, read: &Read) {
+        let (target, view) = (&resolved.want.target, self.view());
+        let Some(old) = resolved.read.as_deref().filter(|_| target.relation.is_none()) else { return };
+        if !Arc::ptr_eq(&view.cache, &resolved.cache) {
+            return;
+        }
+        // The old read was served as fresh until an event dirtied it, or until it was too old to be.
+        let mut replaced_at = Timestamp::NEVER;
+        let mut values = Vec::new();
+        for (name, value) in old.values.iter().filter(|(name, value)| read.value(name).is_some_and(|new| new != value))
+        {
+            let advance = resolved.mark.advance(Some(name));
+            let event = advance.cause.as_ref().filter(|_| advance.watermark > old.version);
+            replaced_at = replaced_at.max(event.map_or(read.started, |cause| cause.at));
+            values.push((name.clone(), value.clone()));
+        }
+        let replaced_at = replaced_at.min(old.at + target.ty.timing().reverify_after);
+        self.note_former(&view, target.clone(), Former { mapping: old.mapping, replaced_at, values });
+    }
+
+    /// `served` is the mark that lookups had before the event.
+    pub(crate) fn note_replaced_by_event(
+        &self,
+        view: &View,
+        target: Target,
+        served: &Mark,
+        applied: &Applied,
+        at: Timestamp,
+    ) {
+        let mut values = Vec::new();
+        for field in &served.fields {
+            let advanced = match applied {
+                Applied::All => true,
+                Applied::Fields(names) => names.contains(&field.name),
+            };
+            if let Some(held) = field.held.as_ref().filter(|_| advanced) {
+                values.push((field.name.clone(), held.value.clone()));
+            }
+        }
+        self.note_former(view, target, Former { mapping: served.mapping, replaced_at: at, values });
+    }
+
+    fn note_former(&self, view: &View, target: Target, mut former: Former) {
+        let is_worth_keeping = |name: &str, value: &Value| {
+            target.ty.serves(name) && !value.is_null() && value.as_json().len() <= MAX_VALUE_BYTES
+        };
+        former.values.retain(|(name, value)| is_worth_keeping(name, value));
+        if former.values.is_empty() || former.replaced_at < now() - FORMER_VALUES_LAST {
+            return;
+        }
+        view.formers.add(&target.key, &former);
+        self.outbox.send_about(target, view.cache.clone(), Note::Former(former));
+    }
+}

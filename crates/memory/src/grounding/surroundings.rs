@@ -1,0 +1,225 @@
+//! The records around a text: those that it is about or names, and their children and parents.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use driftline_core::{Catalog, EntityId, EntityKey, Name, Relation, Value};
+use driftline_fields::{OnStale, Policy, Resolved, Selection, Target, Want};
+use driftline_grounding::Role;
+use driftline_store::{StoreError, now};
+use regex::Regex;
+use tokio::time::Instant;
+
+use super::Pass;
+use crate::Memories;
+use crate::body::Body;
+
+const MAX_RECORDS: usize = 200;
+/// Of one relation: those with the highest ids, besides any that the text names.
+const MAX_CHILDREN: usize = 50;
+/// Each costs a read, and may not exist.
+const MAX_CITED: usize = 32;
+/// The subject, a child that the text names, and that one's children.
+const STEPS: usize = 3;
+/// A write waits no longer for its source.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Each type's `mentioned_as`, by tenant and type.
+pub(crate) struct IdPatterns(HashMap<(Name, Name), Regex>);
+
+impl IdPatterns {
+    pub fn new(catalog: &Catalog) -> Self {
+        let mut patterns = HashMap::new();
+        for ty in &catalog.types {
+            if let Some(Ok(pattern)) = ty.mentioned_as.as_deref().map(Regex::new) {
+                patterns.insert((ty.source.tenant.clone(), ty.name.clone()), pattern);
+            }
+        }
+        Self(patterns)
+    }
+
+    /// The id is the first group if the pattern has one. It is tried with and without a leading `#`.
+    fn find(&self, tenant: &Name, kind: &Name, text: &str) -> Vec<String> {
+        let Some(pattern) = self.0.get(&(tenant.clone(), kind.clone())) else { return Vec::new() };
+        let mut ids = Vec::new();
+        for found in pattern.captures_iter(text).take(MAX_CITED) {
+            let id = found.get(1).or(found.get(0)).map_or("", |id| id.as_str());
+            ids.push(id.to_owned());
+            ids.extend(id.strip_prefix('#').map(String::from));
+        }
+        ids
+    }
+}
+
+pub(super) struct Row {
+    pub resolved: Resolved,
+    pub role: Role,
+}
+
+#[derive(Default)]
+pub(super) struct Surroundings {
+    /// Also those that do not exist, since they may be about to.
+    pub rows: Vec<Row>,
+    places: HashMap<EntityKey, usize>,
+    relations: Vec<Resolved>,
+    /// Each child with its parent.
+    pub links: Vec<(EntityKey, EntityKey)>,
+    pub former: HashMap<EntityKey, Vec<(Name, Value)>>,
+    /// The first row is the memory's own entity.
+    has_own: bool,
+    /// A read failed, and nothing more was asked of the source.
+    pub is_partial: bool,
+}
+
+impl Memories {
+    pub(super) async fn surroundings(
+        &self,
+        tenant: &Name,
+        body: &Body,
+        pass: Pass,
+    ) -> Result<Surroundings, StoreError> {
+        let (started, deadline) = (now(), Instant::now() + PATIENCE);
+        let glance = async |targets: Vec<Target>, is_partial: bool| {
+            let on_stale = if is_partial { OnStale::Flag } else { OnStale::Refresh };
+            let want = |target: Target| {
+                // With no feed, nothing would tell of a change that the writer has just seen.
+                let max_age = if target.ty.source.feed.is_none() { Some(Duration::ZERO) } else { pass.max_age };
+                Want { target, fields: Selection::All, policy: Policy { max_age, on_stale, started } }
+            };
+            self.fields.glance(targets.into_iter().map(want).collect(), pass.reads, deadline).await
+        };
+
+        let own = self.own_entity(tenant, body);
+        let mut all = Surroundings { has_own: own.is_some(), ..Surroundings::default() };
+        let mut next: Vec<_> = own.into_iter().map(|target| (target, Role::Subject)).collect();
+        next.extend(self.subjects(tenant, body).into_iter().map(|target| (target, Role::Subject)));
+        next.extend(self.cited(tenant, &body.text).into_iter().map(|target| (target, Role::Named)));
+        for step in 1..=STEPS {
+            let (targets, roles): (Vec<_>, Vec<_>) = all.unseen(next).into_iter().unzip();
+            let first = all.rows.len();
+            for (resolved, role) in glance(targets, all.is_partial).await?.into_iter().zip(roles) {
+                all.add(resolved, role);
+            }
+            next = Vec::new();
+            let mut relations = Vec::new();
+            for row in all.rows[first..].iter().filter(|row| step < STEPS && row.role != Role::Related && row.exists())
+            {
+                relations.extend(self.relations_of(&row.resolved.want.target));
+                if row.role == Role::Subject {
+                    next.extend(self.parents_of(&row.resolved).into_iter().map(|parent| (parent, Role::Related)));
+                }
+            }
+            for relation in glance(relations, all.is_partial).await? {
+                next.extend(all.add_relation(relation, &body.text));
+            }
+        }
+
+        for row in &all.rows {
+            let child = &row.resolved.want.target.key;
+            all.links.extend(self.parents_of(&row.resolved).into_iter().map(|parent| (child.clone(), parent.key)));
+        }
+        let existing: Vec<_> =
+            all.rows.iter().filter(|row| row.exists()).map(|row| &row.resolved.want.target).collect();
+        if pass.with_former && !existing.is_empty() {
+            all.former = self.fields.former_values(&existing).await?;
+        }
+        Ok(all)
+    }
+
+    fn subjects(&self, tenant: &Name, body: &Body) -> Vec<Target> {
+        let user = body.user_id.as_deref().and_then(|user| self.user_entity(tenant, user));
+        body.entities().filter_map(|entity| self.fields.entity(tenant, entity).ok()).chain(user).collect()
+    }
+
+    fn cited(&self, tenant: &Name, text: &str) -> Vec<Target> {
+        let mut targets = Vec::<Target>::new();
+        for ty in self.fields.catalog().types_of_tenant(tenant) {
+            let mut ids = self.id_patterns.find(tenant, &ty.name, text);
+            ids.extend(driftline_grounding::cited_ids(text, &ty.name));
+            for target in ids.iter().filter_map(|id| self.fields.target(tenant, &ty.name, id).ok()) {
+                if targets.len() < MAX_CITED && !targets.iter().any(|known| known.key == target.key) {
+                    targets.push(target);
+                }
+            }
+        }
+        targets
+    }
+
+    fn relations_of(&self, parent: &Target) -> Vec<Target> {
+        let relations = self.fields.catalog().relations_of(&parent.ty);
+        relations.filter_map(|(_, relation)| self.fields.relation(parent, &relation.name).ok()).collect()
+    }
+
+    fn parents_of(&self, child: &Resolved) -> Vec<Target> {
+        let Target { ty, key, .. } = &child.want.target;
+        let parent = |relation: &Relation| {
+            let values = relation.by.iter().map(|column| child.field(column).value).collect::<Option<Vec<_>>>()?;
+            let id = EntityId::from_values(&values).ok()?;
+            self.fields.target(&key.tenant, &relation.parent, id.as_str()).ok()
+        };
+        ty.belongs_to.iter().filter_map(parent).collect()
+    }
+}
+
+impl Row {
+    pub fn exists(&self) -> bool {
+        self.resolved.existence().value == Some(true)
+    }
+}
+
+impl Surroundings {
+    /// Each new target once, while there is room. Those that the text names come before those that it does not.
+    fn unseen(&self, mut wanted: Vec<(Target, Role)>) -> Vec<(Target, Role)> {
+        wanted.sort_by_key(|(_, role)| *role == Role::Related);
+        // Children that the text names have children of their own, which need room too.
+        let will_go_on = self.rows.len() < MAX_RECORDS / 2 && wanted.iter().any(|(_, role)| *role != Role::Related);
+        let room = (MAX_RECORDS - self.rows.len()).saturating_sub(if will_go_on { MAX_CHILDREN } else { 0 });
+        let mut seen = std::collections::HashSet::new();
+        wanted.retain(|(target, _)| !self.places.contains_key(&target.key) && seen.insert(target.key.clone()));
+        wanted.truncate(room);
+        wanted
+    }
+
+    fn add(&mut self, resolved: Resolved, role: Role) {
+        self.is_partial |= resolved.is_unreachable();
+        // The source may spell two of the ids that were asked for alike.
+        if !self.places.contains_key(&resolved.want.target.key) {
+            self.places.insert(resolved.want.target.key.clone(), self.rows.len());
+            self.rows.push(Row { resolved, role });
+        }
+    }
+
+    /// Returns the children to look at.
+    fn add_relation(&mut self, relation: Resolved, text: &str) -> Vec<(Target, Role)> {
+        self.is_partial |= relation.is_unreachable();
+        let Target { ty, key, relation: Some(to_parent) } = &relation.want.target else { return Vec::new() };
+        let parent = EntityKey { kind: to_parent.parent.clone(), ..key.clone() };
+        let ids = relation.members().1.map(|members| members.ids).unwrap_or_default();
+        let spelled: Vec<_> = ids.iter().map(EntityId::as_str).collect();
+        let named = driftline_grounding::named(text, &ty.name, &spelled).into_iter().map(|n| (&ids[n], Role::Named));
+        let newest = ids.iter().rev().take(MAX_CHILDREN).map(|id| (id, Role::Related));
+        let mut children = Vec::new();
+        for (id, role) in named.take(MAX_CHILDREN).chain(newest) {
+            let child = Target { ty: ty.clone(), relation: None, key: ty.entity(id.clone()) };
+            self.links.push((child.key.clone(), parent.clone()));
+            children.push((child, role));
+        }
+        self.relations.push(relation);
+        children
+    }
+
+    pub fn own_entity(&self) -> Option<&Resolved> {
+        self.rows.first().filter(|_| self.has_own).map(|row| &row.resolved)
+    }
+
+    /// A child's change advances its relation, so the children themselves are left out.
+    pub fn versions(&self) -> Vec<(String, u64)> {
+        let is_child = |row: &Row| {
+            let key = &row.resolved.want.target.key;
+            row.role == Role::Related && self.relations.iter().any(|relation| relation.want.target.ty.name == key.kind)
+        };
+        let rows = self.rows.iter().filter(|row| !is_child(row)).map(|row| &row.resolved);
+        let version = |resolved: &Resolved| (resolved.want.target.key.to_string(), resolved.evidence().mark.version.0);
+        rows.chain(&self.relations).map(version).collect()
+    }
+}
