@@ -19,7 +19,7 @@ const MAX_NODES_IN_COLUMN: usize = 4096;
 const MAX_PATH_BYTES: usize = 512;
 const MAX_FORMER_VALUES: usize = 8;
 
-/// The walk ends when it has met this many values and hits together, which bounds a call's time and memory.
+/// Each value and each hit spends of this. The walk ends when none is left, which bounds a call's time and memory.
 const BUDGET: usize = 100_000;
 
 /// What a text can be about: a record, or one of a list of objects in a JSON column.
@@ -152,7 +152,8 @@ impl Walk<'_> {
 
     fn node(&mut self, json: &Json, path: &str, thing: usize) {
         self.nodes += 1;
-        self.found.spent += 1;
+        // A search can cost more in a longer text.
+        self.found.spent += 1 + self.prose.text.len() / 512;
         match json {
             _ if path.len() > MAX_PATH_BYTES => {}
             Json::Null => {}

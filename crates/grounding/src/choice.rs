@@ -30,7 +30,7 @@ struct Scored<'a> {
     is_known: bool,
 }
 
-pub fn choose(prose: &Prose, found: Found) -> Vec<Stated> {
+pub fn choose(prose: &Prose, found: &Found) -> Vec<Stated> {
     if found.candidates.is_empty() {
         return Vec::new();
     }
@@ -135,12 +135,17 @@ fn score<'a>(prose: &Prose, focus: &Focus, claim: &'a Claim<'a>) -> Option<Score
         Strength::Plain => has_kind_word || cue > 0.0 || support > 0.0 || is_by_name(),
         Strength::Faint => support >= 0.5 || has_kind_word && !loose,
     };
-    let mut score = by_id + cue.min(2.0) + support.min(3.0) + 0.5 * focus.support_above(claim.thing, span).min(2.0);
-    score += if is_of_subject { 1.5 } else { 0.0 };
+    // A type's name outweighs being the subject, and an id in the clause outweighs both.
+    let mut score = by_id;
     score += if has_kind_word { 2.0 } else { 0.0 };
+    score += if is_of_subject { 1.5 } else { 0.0 };
+    score += cue.min(2.0);
+    score += support.min(3.0);
+    score += 0.5 * focus.support_above(claim.thing, span).min(2.0);
+    // All else being equal, exact words beat loose ones, and a present value beats a former one.
     score -= if *loose { 1.0 } else { 0.0 };
-    score -= if *strength == Strength::Faint { 0.3 } else { 0.0 };
     score -= if claim.candidate.former { 0.4 } else { 0.0 };
+    score -= if *strength == Strength::Faint { 0.3 } else { 0.0 };
     is_tied.then_some(Scored { claim, score, is_known })
 }
 

@@ -85,5 +85,5 @@ pub fn stated(text: &str, records: &[Record], written: Timestamp) -> Vec<Stated>
     let today = jiff::tz::Offset::UTC.to_datetime(instant).date();
     let prose = prose::Prose::new(text, today);
     let found = candidates::collect(&prose, records, today);
-    choice::choose(&prose, found)
+    choice::choose(&prose, &found)
 }

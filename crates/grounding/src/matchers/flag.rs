@@ -30,7 +30,9 @@ pub fn find(prose: &Prose, truth: bool, setting: &Setting) -> Vec<Hit> {
         let is_denied = is_opposite != (is_negated(prose, &span) || is_denied_after(prose, &span));
         let says = is_denied == is_inverted;
         // Half of the name will do, but "email" alone does not state `email_opt_in`.
-        let is_enough = spoken == keys.len() || 2 * spoken >= keys.len() && !EVERYDAY.has(prose.text.word(at));
+        let is_asserted = is_denied || matches!(prose.text.before(at, 1), "is" | "s" | "are");
+        let is_telling = is_asserted || !EVERYDAY.has(prose.text.word(at));
+        let is_enough = spoken == keys.len() || 2 * spoken >= keys.len() && is_telling;
         if says == truth && is_enough {
             let strength = if spoken == keys.len() { Strength::Plain } else { Strength::Faint };
             hits.push(Hit { span, strength, loose: false });

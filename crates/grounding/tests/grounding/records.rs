@@ -15,8 +15,8 @@ fn shop() -> Vec<Record> {
         order("#A16", "pending"),
         order("#A17", "pending"),
         order("#A18", "delivered"),
-        item("i1", 1, json!({"title": "Mug", "colour": "blue", "cost": 12.5})),
-        item("i2", 2, json!({"title": "Kettle", "colour": "blue", "cost": 50.88})),
+        item("i1", 1, json!({"product": "Mug", "colour": "blue", "cost": 12.5})),
+        item("i2", 2, json!({"product": "Kettle", "colour": "blue", "cost": 50.88})),
         record("address", "a1", Role::Related, &[0], json!({"town": "Leeds"})),
         record("wallet", "w1", Role::Related, &[0], json!({"source": "gift_card", "credit": 44})),
     ]
@@ -45,8 +45,8 @@ fn each_clause_goes_to_the_id_that_it_holds() {
 
 #[test]
 fn other_values_pick_among_siblings() {
-    assert_eq!(mentions("Bought a blue kettle for $50.88", &shop()), ["i2.colour", "i2.title", "i2.cost"]);
-    assert_eq!(mentions("The order with the kettle is pending", &shop()), ["i2.title", "#A17.status"]);
+    assert_eq!(mentions("Bought a blue kettle for $50.88", &shop()), ["i2.colour", "i2.product", "i2.cost"]);
+    assert_eq!(mentions("The order with the kettle is pending", &shop()), ["i2.product", "#A17.status"]);
     assert_eq!(mentions("Has $44 on a gift card", &shop()), ["w1.credit", "w1.source"]);
 }
 
@@ -94,9 +94,9 @@ fn a_siblings_present_value_outranks_a_former_one_unless_the_text_names_the_reco
 
 #[test]
 fn only_what_changed_in_a_document_is_former() {
-    let mut records = [subject(json!({"cart": [{"title": "Mug", "cost": 14.5}], "tags": ["vip"]}))];
-    set_former(&mut records[0], "cart", json!([{"title": "Mug", "cost": 12.5}]));
+    let mut records = [subject(json!({"cart": [{"product": "Mug", "cost": 14.5}], "tags": ["vip"]}))];
+    set_former(&mut records[0], "cart", json!([{"product": "Mug", "cost": 12.5}]));
     set_former(&mut records[0], "tags", json!(["trial", "vip"]));
-    assert_eq!(mentions("A mug at $12.50", &records), ["c1.cart/0/title", "was c1.cart/0/cost"]);
+    assert_eq!(mentions("A mug at $12.50", &records), ["c1.cart/0/product", "was c1.cart/0/cost"]);
     assert_eq!(mentions("Is a VIP", &records), ["c1.tags/0"]);
 }

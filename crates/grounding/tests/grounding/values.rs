@@ -86,7 +86,7 @@ fn a_boolean_is_stated_through_its_name_with_its_polarity() {
     check("has_live_music", json!(false), &["No «live music» there", "It doesn't have «live music»", "Has live music"]);
     check("has_live_music", json!("True"), &["No parking, but «live music»", "Live music: no"]);
     check("is_active", json!(0), &["The account is «inactive»", "The account is active"]);
-    check("smoking_allowed", json!(false), &["«Smoking» is not allowed", "Smoking is allowed"]);
+    check("drones_allowed", json!(false), &["«Drones» are not allowed", "Drones are allowed"]);
     check("do_not_call", json!(true), &["«Do not call» her", "Call her"]);
     check("newsletter", json!(false), &["Opted out of the «newsletter»"]);
 
