@@ -4,16 +4,19 @@ use std::collections::HashMap;
 
 use driftline_core::{EntityId, Name, Timestamp, split_path};
 use driftline_fields::{Resolved, Target};
-use driftline_grounding::{Field, Record, Role};
+use driftline_grounding::{Field, Record, Role, Stated};
 
 use super::Pin;
 use super::baseline::is_telling;
 use super::surroundings::{Row, Surroundings};
 use crate::body::Body;
 
+/// Bytes of text times records. More would hold up the lookups that share the thread.
+const MATCHED_INLINE: usize = 10_000;
+
 impl Surroundings {
     /// What the text states and does not declare, and the foreign keys that led to it.
-    pub fn pins(&self, body: &Body, written: Timestamp) -> Vec<Pin> {
+    pub async fn pins(&self, body: &Body, written: Timestamp) -> Vec<Pin> {
         let rows: Vec<_> = self.rows.iter().filter(|row| row.exists()).collect();
         let places: HashMap<_, _> =
             rows.iter().enumerate().map(|(n, row)| (&row.resolved.want.target.key, n)).collect();
@@ -28,7 +31,8 @@ impl Surroundings {
 
         let mut pins = Vec::new();
         let mut related = Vec::new();
-        for stated in driftline_grounding::stated(&body.text, &records, written) {
+        let (records, found) = find(&body.text, records, written).await;
+        for stated in found {
             let row = rows[stated.record];
             let pin = Pin::new(&row.resolved, stated.field.into(), stated.value, Some(stated.words));
             if body.declares(&pin.entity, &pin.field) || pin.is_withdrawn(&row.resolved) {
@@ -73,6 +77,16 @@ impl Surroundings {
         }
         Record { kind: ty.name.clone(), id: key.id.to_string(), role: *role, parents: Vec::new(), fields }
     }
+}
+
+async fn find(text: &str, records: Vec<Record>, written: Timestamp) -> (Vec<Record>, Vec<Stated>) {
+    let is_quick = text.len() * records.len() <= MATCHED_INLINE;
+    let text = text.to_owned();
+    let work = move || {
+        let found = driftline_grounding::stated(&text, &records, written);
+        (records, found)
+    };
+    if is_quick { work() } else { tokio::task::spawn_blocking(work).await.unwrap_or_default() }
 }
 
 /// "Lives in Denver" also fails when that address becomes another customer's.

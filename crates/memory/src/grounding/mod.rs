@@ -111,7 +111,7 @@ impl Memories {
         let own = surroundings.own_entity();
         Ok(Grounding {
             status: if surroundings.is_partial { GroundingStatus::Pending } else { GroundingStatus::Done },
-            pins: surroundings.pins(body, started),
+            pins: surroundings.pins(body, started).await,
             baseline: own.map(|resolved| Baseline::take(resolved, self.store.digester(), started)),
             open_until: None,
             around: surroundings.versions(),
