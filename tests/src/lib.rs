@@ -5,4 +5,5 @@ pub mod embeddings;
 pub mod faults;
 pub mod service;
 pub mod stack;
+pub mod subscription;
 pub mod world;

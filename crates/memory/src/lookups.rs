@@ -7,10 +7,12 @@ use driftline_core::{EntityKey, Freshness, Name};
 use driftline_fields::{Coherent, Policy, Weight};
 use driftline_store::{EntryRow, Logged, StoreError};
 
-use crate::{Entry, Memories, Memory, MemoryError};
+use crate::{Entry, Kind, Memories, Memory, MemoryError};
 
 /// A lookup includes at most this many stale memories, and as many others.
 pub const PER_LOOKUP: usize = 20;
+/// Of the others, this many places go first to preferences and instructions, which matter however old they are.
+const KEPT_FOR_RULES: usize = 10;
 /// This many of the highest-ranked are judged, whatever the index says. It chooses among the rest.
 const JUDGED: usize = 100;
 
@@ -36,11 +38,23 @@ impl Memory {
     /// Keeps the first of the stale memories and the first of the others. Says whether any were left out.
     pub fn keep_within_room(memories: &mut Vec<Self>) -> bool {
         let count = memories.len();
-        let (mut stale, mut others) = (0, 0);
+        let is_stale = |memory: &Self| memory.freshness >= Freshness::Stale;
+        let is_rule = |memory: &Self| matches!(memory.entry().body.kind, Kind::Preference | Kind::Instruction);
+        let valid = || memories.iter().filter(|memory| !is_stale(memory));
+        let pinned = valid().filter(|memory| memory.entry().body.pinned && !is_rule(memory)).count();
+        let rules = valid().filter(|memory| is_rule(memory)).count();
+        let mut rule_room = rules.min(KEPT_FOR_RULES).min(PER_LOOKUP.saturating_sub(pinned));
+        let mut other_room = PER_LOOKUP - rule_room;
+        let mut stale_room = PER_LOOKUP;
         memories.retain(|memory| {
-            let taken = if memory.freshness >= Freshness::Stale { &mut stale } else { &mut others };
-            *taken += 1;
-            *taken <= PER_LOOKUP
+            let room = match (is_stale(memory), is_rule(memory) && rule_room > 0) {
+                (true, _) => &mut stale_room,
+                (false, true) => &mut rule_room,
+                (false, false) => &mut other_room,
+            };
+            let fits = *room > 0;
+            *room = room.saturating_sub(1);
+            fits
         });
         memories.len() < count
     }

@@ -163,6 +163,28 @@ impl World {
         self.api.get(&format!("/v1/memories/{id}")).await
     }
 
+    /// Whether the string is in any table of the store, in SQLite's files or in the service's log.
+    pub async fn has_stored(&self, wanted: &str) -> Result<bool> {
+        let mut bytes = self.service.process.log().into_bytes();
+        if self.store_url.starts_with("postgres") {
+            let program = Postgres::shared().await.bin_dir().join("pg_dump");
+            let dump = std::process::Command::new(program).arg(&self.store_url).output()?;
+            anyhow::ensure!(dump.status.success());
+            bytes.extend(dump.stdout);
+        }
+        for file in ["store.db", "store.db-wal"] {
+            bytes.extend(std::fs::read(self.folder.join(file)).unwrap_or_default());
+        }
+        let text = String::from_utf8_lossy(&bytes);
+        let hex: String = wanted.bytes().map(|byte| format!("{byte:02x}")).collect();
+        Ok(text.contains(wanted) || text.contains(&hex))
+    }
+
+    /// Saves plain prose about an entity, and returns its id.
+    pub async fn note(&self, about: &str, text: &str) -> Result<String> {
+        self.remember(json!({ "text": text, "about": about })).await
+    }
+
     pub async fn row(&self, table: &str, id: i64) -> Result<Value> {
         self.rows(table, &format!("id = {id}")).await?.pop().context("no such row")
     }

@@ -1,33 +1,14 @@
 //! M1: erasure reaches everything, and neither a replay nor an import undoes it.
 
-use std::process::Command;
-
 use anyhow::Result;
 use driftline_tests::service::Driftline;
-use driftline_tests::stack::Postgres;
-use driftline_tests::world::{Event, Storage, World};
+use driftline_tests::world::{Event, World};
 use reqwest::Method;
 use serde_json::json;
 
 use crate::STORAGE;
 
 const PLANTED: &str = "Zanzibar-Quux";
-
-/// Whether the string is in any table, in SQLite's files or in the log.
-async fn is_stored(world: &World) -> Result<bool> {
-    let mut bytes = world.service.process.log().into_bytes();
-    if STORAGE == Storage::Postgres {
-        let dump = Command::new(Postgres::shared().await.bin_dir().join("pg_dump")).arg(&world.store_url).output()?;
-        anyhow::ensure!(dump.status.success());
-        bytes.extend(dump.stdout);
-    }
-    for file in ["store.db", "store.db-wal"] {
-        bytes.extend(std::fs::read(world.folder.join(file)).unwrap_or_default());
-    }
-    let (text, hex) =
-        (String::from_utf8_lossy(&bytes), PLANTED.bytes().map(|byte| format!("{byte:02x}")).collect::<String>());
-    Ok(text.contains(PLANTED) || text.contains(&hex))
-}
 
 async fn export(world: &World) -> Result<String> {
     Ok(world.api.request(Method::GET, "/v1/export").send().await?.text().await?)
@@ -72,10 +53,10 @@ async fn an_erased_entity_is_nowhere_and_neither_the_feed_nor_an_import_brings_i
             world.api.post("/v1/erase", json!({ "entity": "customer:42", "cascade": true, "dry_run": true })).await?["erased"],
             counts
         );
-        assert!(is_stored(&world).await? && export(&world).await? == backup);
+        assert!(world.has_stored(PLANTED).await? && export(&world).await? == backup);
         let erased = world.api.post("/v1/erase", json!({ "entity": "customer:042", "cascade": true })).await?;
         assert_eq!(erased["erased"], counts);
-        assert!(!is_stored(&world).await?, "{values}");
+        assert!(!world.has_stored(PLANTED).await?, "{values}");
 
         world.feed.push(&events).await?;
         world.snapshot(&["customers", "tickets"]).await?;
@@ -91,7 +72,7 @@ async fn an_erased_entity_is_nowhere_and_neither_the_feed_nor_an_import_brings_i
             let answer = api.look(&format!("{entity}?after={}", erased["receipt"]["token"].as_str().unwrap())).await?;
             assert!(answer["reason"] == "erased" && !answer.to_string().contains(PLANTED), "{answer}");
         }
-        assert!(!is_stored(&world).await?, "{values}");
+        assert!(!world.has_stored(PLANTED).await?, "{values}");
         assert_eq!(world.api.look("customer/43").await?["memories"][0]["id"], kept);
 
         let reused = [
@@ -116,7 +97,7 @@ async fn erasing_a_user_takes_all_their_memories_in_every_state_and_no_one_else_
 
     assert_eq!(world.service.cli(&["erase", "--user-id", "u1"]).await?, "Erased: 250 memories, 250 revisions.");
     assert_eq!(world.api.post("/v1/import?user_id=u1", &lines).await?["imported"]["erased"], 248);
-    assert!(!is_stored(&world).await?);
+    assert!(!world.has_stored(PLANTED).await?);
     assert_eq!(export(&world).await?.lines().count(), 1);
     assert_eq!(world.api.try_post("/v1/erase", "{}").await?.status, 400);
     world.remember(json!({ "text": "A new start.", "user_id": "u1" })).await.map(drop)
@@ -133,7 +114,7 @@ async fn a_cascade_reaches_children_that_the_source_has_already_deleted_but_not_
         world.feed.push(&[world.delete("tickets", 881).await?, world.delete("customers", 42).await?]).await?;
         let erased = world.api.post("/v1/erase", json!({ "entity": "customer:42", "cascade": true })).await?;
         assert_eq!(erased["erased"], json!({ "memories": 2, "revisions": 2, "entities": 2 }), "{values}");
-        assert!(!is_stored(&world).await?);
+        assert!(!world.has_stored(PLANTED).await?);
         assert_eq!(world.memory(&moved).await?["state"], "active");
     }
     Ok(())

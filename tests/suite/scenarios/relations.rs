@@ -1,9 +1,8 @@
 //! M3 for relations, and the stream of what went stale.
 
 use anyhow::{Context, Result};
-use driftline_tests::service::Api;
+use driftline_tests::subscription::Subscription;
 use driftline_tests::world::World;
-use reqwest::Method;
 use serde_json::{Value, json};
 
 use crate::STORAGE;
@@ -83,40 +82,10 @@ async fn m3_a_reopened_ticket_makes_has_no_open_tickets_stale() -> Result<()> {
     Ok(())
 }
 
-struct Subscription {
-    response: reqwest::Response,
-    unread: String,
-}
-
-impl Subscription {
-    async fn open(api: &Api) -> Result<Self> {
-        Ok(Self {
-            response: api.request(Method::GET, "/v1/changes").send().await?.error_for_status()?,
-            unread: String::new(),
-        })
-    }
-
-    /// The name, data and id of the next event.
-    async fn next(&mut self) -> Result<(String, Value, Option<String>)> {
-        loop {
-            let Some((event, rest)) = self.unread.split_once("\n\n") else {
-                self.unread += std::str::from_utf8(&self.response.chunk().await?.context("the stream ended")?)?;
-                continue;
-            };
-            let field = |name| event.lines().find_map(|line| line.strip_prefix(name)).map(String::from);
-            let (named, id) = (field("event: ").zip(field("data: ")), field("id: "));
-            self.unread = rest.to_owned();
-            if let Some((name, data)) = named {
-                return Ok((name, serde_json::from_str(&data)?, id));
-            }
-        }
-    }
-}
-
 #[tokio::test]
 async fn the_changes_stream_says_what_went_stale_and_resumes_where_it_left_off() -> Result<()> {
     let mut world = World::start(STORAGE).await?;
-    let mut live = Subscription::open(&world.api).await?;
+    let mut live = Subscription::open(&world.api, "").await?;
     assert_eq!(live.next().await?.0, "ready");
     world.change("customers", 42, "plan = 'Enterprise'").await?;
     let (_, notice, id) = live.next().await?;
@@ -127,12 +96,12 @@ async fn the_changes_stream_says_what_went_stale_and_resumes_where_it_left_off()
     assert!(!world.service.process.log().contains("did not finish"));
     world.service.start_again().await?;
     world.change("tickets", 881, "status = 'open'").await?;
-    let mut resumed = Subscription::open(&world.api.with_header("last-event-id", &id.unwrap())).await?;
+    let mut resumed = Subscription::open(&world.api.with_header("last-event-id", &id.unwrap()), "").await?;
     resumed.next().await?;
     assert_eq!(resumed.next().await?.1, json!({ "entity": "ticket:881", "fields": ["status"] }));
     assert_eq!(resumed.next().await?.1, json!({ "entity": "customer:42", "relation": "tickets" }));
 
-    let mut lost = Subscription::open(&world.api.with_header("last-event-id", "1-0000000000000001")).await?;
+    let mut lost = Subscription::open(&world.api.with_header("last-event-id", "1-0000000000000001"), "").await?;
     assert_eq!([lost.next().await?.0, lost.next().await?.0], ["ready", "reset"]);
     Ok(())
 }

@@ -1,0 +1,123 @@
+//! M8 in time: values that came just before or after the write, confirmations, and a source that was down.
+
+use anyhow::Result;
+use driftline_tests::service::Driftline;
+use driftline_tests::world::World;
+use serde_json::json;
+
+use super::{MODES, mentions, start};
+use crate::STORAGE;
+
+#[tokio::test]
+async fn a_value_that_was_served_and_has_been_replaced_is_stale_from_the_start_on_any_replica() -> Result<()> {
+    for values in MODES {
+        let world = start(values).await?;
+        world.api.look("customer/42").await?;
+        world.change("customers", 42, "city = 'Porto'").await?;
+        let saved =
+            world.api.post("/v1/memories", json!({ "text": "Lives in Lisbon.", "about": "customer:42" })).await?;
+        assert_eq!([&saved["freshness"], &saved["changes"][0]["now"]], ["stale", "Porto"], "{values}");
+        let moved = world.memory(&world.note("customer:42", "Moved from Lisbon to Porto.").await?).await?;
+        assert_eq!(
+            (mentions(&moved), &moved["freshness"]),
+            (vec!["customer:42.city=Porto".into()], &json!("unsourced"))
+        );
+
+        // Stopping shares what this replica has not shared yet.
+        let mut world = world;
+        world.service.process.terminate().await?;
+        let other = Driftline::start(&world.config).await?;
+        let saved = other.api.post("/v1/memories", json!({ "text": "Likes Lisbon.", "about": "customer:42" })).await?;
+        assert_eq!(saved["freshness"], "stale", "{values}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_stated_value_that_arrives_just_after_the_write_becomes_the_mention() -> Result<()> {
+    for values in MODES {
+        let world = start(values).await?;
+        let moved = world.note("customer:42", "Moved from Lisbon to Porto.").await?;
+        world.change("customers", 42, "city = 'Porto'").await?;
+        let memory = world.memory(&moved).await?;
+        assert_eq!(
+            (mentions(&memory), &memory["freshness"]),
+            (vec!["customer:42.city=Porto".into()], &json!("unsourced"))
+        );
+        world.change("customers", 42, "city = 'Faro'").await?;
+        assert_eq!(world.memory(&moved).await?["changes"][0]["was"], "Porto");
+
+        // A read with `flag` moves nothing, so here it is the indexer that does.
+        let opened = world.note("customer:42", "Opened a ticket, which is escalated.").await?;
+        world.feed.push(&[world.insert("tickets", 890, "42, 'escalated'").await?]).await?;
+        let path = format!("/v1/memories/{opened}?on_stale=flag");
+        world.api.until(&path, |memory| mentions(memory) == ["ticket:890.status=escalated"]).await?;
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn words_that_one_record_has_claimed_are_not_handed_to_another() -> Result<()> {
+    let world = start("reader").await?;
+    let id = world.note("customer:42", "Ticket 881 is solved and ticket 882 is closed.").await?;
+    world.change("tickets", 881, "status = 'closed'").await?;
+    let change = json!([{ "entity": "ticket:881", "field": "status", "was": "solved", "now": "closed" }]);
+    assert_eq!(world.memory(&id).await?["changes"], change);
+    Ok(())
+}
+
+#[tokio::test]
+async fn after_its_first_minute_a_mention_moves_only_by_confirmation() -> Result<()> {
+    let mut world = start("reader").await?;
+    let id = world.note("customer:42", "Will move from Lisbon to Porto.").await?;
+    world.service.process.terminate().await?;
+    let library =
+        std::fs::read_dir("/usr/lib")?.flatten().map(|folder| folder.path().join("faketime/libfaketimeMT.so.1"));
+    let library = library.into_iter().find(|path| path.exists()).expect("install the package libfaketime");
+    let clock = [("LD_PRELOAD", library.to_str().unwrap()), ("FAKETIME", "+61"), ("FAKETIME_DONT_FAKE_MONOTONIC", "1")];
+    let later = Driftline::start_in(&clock, "all", &world.config).await?;
+
+    world.sql("UPDATE customers SET city = 'Porto', plan = 'Enterprise' WHERE id = 42").await?;
+    let path = format!("/v1/memories/{id}?max_age=0s");
+    let memory = later.api.get(&path).await?;
+    assert_eq!((&memory["freshness"], &memory["changed_since"]), (&json!("stale"), &json!(["plan"])));
+    assert_eq!(later.api.post(&format!("/v1/memories/{id}/confirm"), "{}").await?["freshness"], "unsourced");
+    let memory = later.api.get(&path).await?;
+    assert_eq!((mentions(&memory), &memory["changed_since"]), (vec!["customer:42.city=Porto".into()], &json!([])));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_confirmation_pins_a_mention_to_the_present_value_and_a_repeat_of_the_text_does_not() -> Result<()> {
+    for values in MODES {
+        let world = start(values).await?;
+        let id = world.note("customer:42", "Lives near Lisbon.").await?;
+        world.change("customers", 42, "city = 'Sintra'").await?;
+        let again =
+            world.api.post("/v1/memories", json!({ "text": "Lives near Lisbon.", "about": "customer:42" })).await?;
+        assert_eq!([&again["outcome"], &again["id"], &again["freshness"]], ["duplicate", &id, "stale"]);
+        assert_eq!(world.api.post(&format!("/v1/memories/{id}/confirm"), "{}").await?["freshness"], "unsourced");
+        world.change("customers", 42, "city = 'Osaka'").await?;
+        assert_eq!(world.memory(&id).await?["changes"][0]["was"], "Sintra");
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_source_that_is_down_fails_no_write_and_grounding_follows() -> Result<()> {
+    let impatient = |config: String| config.replace(r#"timeout = "5s""#, r#"timeout = "200ms""#);
+    let world = World::start_with(STORAGE, "reader", impatient).await?;
+    world.api.look("customer/43").await?;
+    world.sql("ALTER TABLE customers RENAME TO customers_kept").await?;
+    let slow =
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 20000000) SELECT max(i) FROM n";
+    world.sql(&format!("CREATE VIEW customers AS SELECT * FROM customers_kept WHERE ({slow}) > 0")).await?;
+
+    let saved = world.api.post("/v1/memories", json!({ "text": "Lives in Lisbon.", "about": "customer:42" })).await?;
+    assert_eq!([&saved["outcome"], &saved["grounding"]], ["created", "pending"]);
+    world.sql("DROP VIEW customers; ALTER TABLE customers_kept RENAME TO customers").await?;
+    let path = format!("/v1/memories/{}?on_stale=flag", saved["id"].as_str().unwrap());
+    let memory = world.api.until(&path, |memory| memory.get("grounding").is_none()).await?;
+    assert_eq!(mentions(&memory), ["customer:42.city=Lisbon"]);
+    Ok(())
+}
