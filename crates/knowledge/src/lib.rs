@@ -1,8 +1,8 @@
 //! What agents ask: lookups, relations and verification, over a cache that follows the store's change log.
 
 mod answer;
+mod brief;
 mod changes;
-mod context;
 mod erase;
 mod error;
 mod find;
@@ -16,8 +16,8 @@ mod verify;
 use std::sync::Arc;
 
 pub use answer::{Answer, FieldAnswer};
+pub use brief::{Brief, BriefRequest, ShownIds};
 pub use changes::{ChangeFeed, Notice, Notices};
-pub use context::Brief;
 use driftline_fields::Fields;
 use driftline_memory::Memories;
 use driftline_store::Store;

@@ -3,6 +3,7 @@
 mod access;
 mod admission;
 mod beliefs;
+mod brief;
 mod corpus;
 mod curation;
 mod doubts;

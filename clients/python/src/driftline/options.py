@@ -33,8 +33,10 @@ class RelationOptions(FindOptions, total=False):
 
 
 class ContextOptions(LookupOptions, total=False):
+    relations: Sequence[str] | None
     query: str | None
     max_chars: int | None
+    ids: Literal["none", "doubtful", "all"] | None
 
 
 class Scope(TypedDict, total=False):

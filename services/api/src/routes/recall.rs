@@ -2,7 +2,7 @@
 
 use axum::extract::State as AppState;
 use driftline_fields::{OnStale, Selection};
-use driftline_knowledge::{Brief, Terms};
+use driftline_knowledge::{Brief, BriefRequest, ShownIds, Terms};
 use driftline_memory::{Filter, Hits, State};
 use serde::Deserialize;
 use utoipa::ToSchema;
@@ -82,12 +82,19 @@ pub struct ContextRequest {
     #[serde(default)]
     #[schema(max_items = 100)]
     entities: Vec<String>,
+    /// The relations to follow, each a path of up to three: `orders`, `orders.items`.
+    #[schema(max_items = 10)]
+    relations: Option<Vec<String>>,
     /// Also include the memories that a search for this finds.
     query: Option<String>,
+    /// Also include this user's memories and, if `memory.user_entity` is set, their entity.
     user_id: Option<String>,
-    /// The default is 4000.
+    /// The default is 4000, or 8000 with `relations`, and more if warnings would take over a quarter of that.
     #[schema(minimum = 150, maximum = 1000000)]
     max_chars: Option<usize>,
+    /// The default is `none`.
+    ids: Option<ShownIds>,
+    /// `plan` is a field of the `entities`, and `order.status` one of every order. A type with none named has all.
     #[schema(value_type = Option<FieldNames>)]
     fields: Option<FieldList>,
     #[schema(value_type = Option<String>, example = "5s")]
@@ -97,18 +104,26 @@ pub struct ContextRequest {
     after: Option<Token>,
 }
 
-/// Build a brief for a prompt: values with their age, memories with their hedges, and what to re-check.
+/// Build a brief for a prompt: what to re-check, values with their age, and memories with their dates and hedges.
 #[utoipa::path(post, path = "/v1/context", tag = "knowledge", request_body = Option<ContextRequest>,
     responses((status = 200, description = "The brief", body = Brief)))]
 pub async fn context(AppState(app): Shared, access: Access, Json(request): Json<ContextRequest>) -> Reply<Brief> {
     let caller = access.require(&Scope::Read)?;
     app.reach(request.after).await?;
     within("the number of entities", request.entities.len(), 0..=100)?;
-    let max_chars = within("max_chars", request.max_chars.unwrap_or(4000), 150..=1_000_000)?;
+    let max_chars = request.max_chars.map(|chars| within("max_chars", chars, 150..=1_000_000)).transpose()?;
     let terms = Terms {
         fields: request.fields.map_or(Selection::All, |list| list.0),
         policy: policy(request.max_age, request.on_stale, access.started),
         user_id: caller.user(request.user_id.as_deref())?.map(String::from),
     };
-    Ok(app.knowledge.brief(caller, &request.entities, request.query.as_deref(), terms, max_chars).await?.into())
+    let request = BriefRequest {
+        entities: request.entities,
+        relations: request.relations.unwrap_or_default(),
+        query: request.query,
+        terms,
+        max_chars,
+        ids: request.ids.unwrap_or_default(),
+    };
+    Ok(app.knowledge.brief(caller, &request).await?.into())
 }
