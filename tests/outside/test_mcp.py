@@ -24,12 +24,19 @@ both_transports = pytest.mark.parametrize("transport", ["http", "stdio"])
 # Valid arguments for each tool, for the tests in which every call must fail.
 MEMORY = {"id": "01a2ac07-efb4-7112-b62f-8b72a6803646"}
 READS = {
+    "brief": {"entity": "customer:42"},
+    "relation": {"entity": "customer:42", "relation": "tickets"},
     "lookup": {"entity": "customer:42"},
     "find": {"type": "customer", "where": {"email": "ana@example.com"}},
     "verify": {"claims": [{"entity": "customer:42", "field": "plan", "value": "Growth"}]},
     "search_memories": {"query": "plan"},
 }
-WRITES = {"add_memory": {"text": "Prefers email."}, "confirm_memory": MEMORY, "retract_memory": MEMORY}
+WRITES = {
+    "add_memory": {"text": "Prefers email."},
+    "correct_memory": {**MEMORY, "text": "Prefers post."},
+    "confirm_memory": MEMORY,
+    "retract_memory": MEMORY,
+}
 
 
 class Agent:
@@ -54,7 +61,10 @@ class Agent:
         jsonschema.validate(arguments, {**self.tools[tool].input_schema, "additionalProperties": False})
         result = await self.client.call_tool(tool, arguments)
         assert result.is_error == error, result
-        assert [json.loads(part.text) for part in result.content] == [result.structured_content]
+        if tool == "brief" and not error:
+            assert [part.text for part in result.content] == [result.structured_content["text"]]
+        else:
+            assert [json.loads(part.text) for part in result.content] == [result.structured_content]
         return result.structured_content
 
 
@@ -104,10 +114,19 @@ async def test_every_tool(service: Service, transport: str, mode: str) -> None:
         assert [(change["was"], change["now"]) for change in hit["changes"]] == [("Growth", "Enterprise")]
         assert (await agent.call("search_memories", query="sso", user_id="u2"))["results"] == []
 
+        brief = await agent.call("brief", entity="customer:42", relations=["tickets"], user_id="u1")
+        assert brief["recheck"] == [memory]
+        assert f'plan was "Growth", now "Enterprise"; id {memory}' in brief["text"]
+        tickets = await agent.call("relation", entity="customer:42", relation="tickets", fields=["status"])
+        assert [ticket["entity"] for ticket in tickets["results"]] == ["ticket:881", "ticket:882"]
+
         await agent.call("confirm_memory", id=memory, reason="Asked again.", provenance={"ref": "ticket:881"})
         (held,) = (await agent.call("lookup", entity="customer:42", user_id="u1"))["memories"]
         assert (held["id"], held["freshness"]) == (memory, "fresh")
         assert held["confidence"] > hit["confidence"]
+
+        memory = (await agent.call("correct_memory", id=memory, text="Has asked for SSO.", pinned=True))["id"]
+        assert service.get(f"/v1/memories/{memory}")["supersedes"] == held["id"]
 
         await agent.call("retract_memory", id=memory, reason="Bought it.")
         assert (await agent.call("search_memories", query="sso", user_id="u1"))["results"] == []
@@ -208,4 +227,4 @@ def test_the_guides_example_runs(service: Service, capsys: pytest.CaptureFixture
     ours, replaced = re.subn(r"http://127\.0\.0\.1:7410", service.url, example)
     assert replaced == 1
     exec(ours, {})
-    assert "'value': 'Growth'" in capsys.readouterr().out
+    assert 'plan="Growth"' in capsys.readouterr().out

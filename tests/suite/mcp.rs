@@ -1,5 +1,7 @@
 //! The MCP tools, driven with plain JSON-RPC over streamable HTTP and over stdio.
 
+mod briefs;
+
 use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
@@ -101,7 +103,18 @@ async fn a_memory_is_saved_flagged_confirmed_and_retracted_over_both_transports(
         let names: Vec<_> = listed["tools"].as_array().unwrap().iter().map(|tool| &tool["name"]).collect();
         assert_eq!(
             names,
-            ["lookup", "find", "verify", "add_memory", "search_memories", "confirm_memory", "retract_memory"]
+            [
+                "brief",
+                "lookup",
+                "relation",
+                "find",
+                "verify",
+                "add_memory",
+                "search_memories",
+                "correct_memory",
+                "confirm_memory",
+                "retract_memory"
+            ]
         );
 
         let found = mcp.ok("find", json!({ "type": "customer", "where": { "name": "Acme" } })).await?;

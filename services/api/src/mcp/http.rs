@@ -52,10 +52,17 @@ struct InProcess {
 }
 
 impl InProcess {
-    fn request(&self, call: Call) -> Result<Request, axum::http::Error> {
+    fn build(&self, call: Call) -> Result<Request, axum::http::Error> {
         let segments =
             call.path.iter().flat_map(|part| ["/"].into_iter().chain(utf8_percent_encode(part, NON_ALPHANUMERIC)));
-        let mut request = Request::post(segments.collect::<String>()).body(Body::from(call.body.to_string()))?;
+        let mut uri: String = segments.collect();
+        if let Some(query) = &call.query {
+            uri = format!("{uri}?{query}");
+        }
+        let mut request = match call.body {
+            Some(body) => Request::post(uri).body(Body::from(body.to_string()))?,
+            None => Request::get(uri).body(Body::empty())?,
+        };
         request.headers_mut().extend(self.headers.clone());
         request.headers_mut().extend(call.headers);
         if let Some(peer) = self.peer {
@@ -66,8 +73,8 @@ impl InProcess {
 }
 
 impl Api for InProcess {
-    async fn post(&self, call: Call) -> Result<(StatusCode, Value), String> {
-        let request = self.request(call).map_err(|error| format!("the request cannot be made: {error}"))?;
+    async fn request(&self, call: Call) -> Result<(StatusCode, Value), String> {
+        let request = self.build(call).map_err(|error| format!("the request cannot be made: {error}"))?;
         // A router is always ready.
         let Ok(response) = self.router.clone().call(request).instrument(self.span.clone()).await;
         let status = response.status();

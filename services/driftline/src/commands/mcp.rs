@@ -20,10 +20,15 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 
 impl Api for Client {
     // `Client::send` would keep only a problem's title and detail, and a model needs the whole document.
-    async fn post(&self, call: Call) -> Result<(StatusCode, Value), String> {
+    async fn request(&self, call: Call) -> Result<(StatusCode, Value), String> {
         let path: Vec<_> = call.path.iter().map(String::as_str).collect();
-        let (http, request) = Client::post(self, &path).headers(call.headers).json(&call.body).build_split();
-        let request = request.map_err(|error| error.without_url().to_string())?;
+        let builder = match &call.body {
+            Some(body) => self.post(&path).json(body),
+            None => self.get(&path),
+        };
+        let (http, request) = builder.headers(call.headers).build_split();
+        let mut request = request.map_err(|error| error.without_url().to_string())?;
+        request.url_mut().set_query(call.query.as_deref());
         let origin = request.url().origin().ascii_serialization();
         let exchange = async {
             let response = http.execute(request).await?;
