@@ -82,6 +82,20 @@ async fn warnings_come_first_the_entity_is_named_once_and_memories_have_dates() 
 }
 
 #[tokio::test]
+async fn prose_that_became_false_is_a_warning() -> Result<()> {
+    let world = World::start(STORAGE).await?;
+    let text = "Is based in Lisbon, and ticket 881 is solved.";
+    let id = world.remember(json!({ "text": text, "about": "customer:42" })).await?;
+    world.change("customers", 42, "city = 'Austin'").await?;
+    world.change("tickets", 881, "status = 'open'").await?;
+    let brief = brief(&world, json!({ "entities": ["customer:42"] })).await?;
+    let changes = r#"city was "Lisbon", now "Austin"; ticket:881 status was "solved", now "open""#;
+    assert_eq!(lines(&brief)[..3], ["CHECK (stale):", "DATE:", &format!("- {text:?} [{changes}]")]);
+    assert_eq!(brief["recheck"], json!([id]));
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_memory_says_what_has_changed_since() -> Result<()> {
     let world = World::start(STORAGE).await?;
     world.remember(json!({ "text": "Gets priority support.", "about": "customer:42" })).await?;

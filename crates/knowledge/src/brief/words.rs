@@ -4,7 +4,7 @@
 //! cannot pass for the brief's own words.
 
 use driftline_core::{Freshness, Timestamp, Value};
-use driftline_memory::{Change, Kind, Shown};
+use driftline_memory::{Change, GroundingStatus, Kind, Shown};
 
 use super::ShownIds;
 use crate::FieldAnswer;
@@ -107,6 +107,9 @@ fn hedges(memory: &Shown, shorten: bool) -> Vec<String> {
     if memory.confidence < USUAL_CONFIDENCE {
         notes.push(format!("confidence {}", (memory.confidence * 100.0).round() / 100.0));
     }
+    if memory.grounding == Some(GroundingStatus::Pending) {
+        notes.push("its values are not watched yet".to_owned());
+    }
     if memory.ambiguous {
         notes.push("ambiguous, confirm before use".to_owned());
     }
@@ -131,7 +134,8 @@ pub fn dateline(memory: &Shown) -> String {
         line += ", fresh";
     }
     let changed = &memory.changed_since;
-    if !changed.is_empty() {
+    // A stale memory has a stronger warning already.
+    if !changed.is_empty() && memory.freshness < Freshness::Stale {
         let mut names: Vec<_> = changed.iter().take(MAX_CHANGED_SINCE).map(|field| name(field)).collect();
         if changed.len() > MAX_CHANGED_SINCE {
             names.push(format!("{} more", changed.len() - MAX_CHANGED_SINCE));

@@ -26,7 +26,8 @@ fn content(answer: &Value) -> usize {
 }
 
 async fn assert_at_most_twice_its_content(world: &World, case: &str) -> Result<()> {
-    let brief = brief(world, json!({ "entities": ["customer:42"] })).await?;
+    // The age stays one digit long, however slow the machine is.
+    let brief = brief(world, json!({ "entities": ["customer:42"], "max_age": "0s" })).await?;
     let size = brief["text"].as_str().unwrap_or_default().len();
     let content = content(&world.api.look("customer/42").await?);
     println!("{case}: {size} characters for {content} of content");
