@@ -115,3 +115,21 @@ def test_a_lost_table_is_noticed(
     store.execute(f"DELETE FROM {table}")
     with release.serve(tmp_path, store) as service:
         assert any(noticed_in in change for change in changes(service, questions))
+
+
+def test_its_prose_is_grounded_and_its_stale_memories_are_indexed(
+    release: Release, kind: str, store: stores.Store, tmp_path: Path
+) -> None:
+    with release.serve(tmp_path, store) as service:
+        service.http.headers["Authorization"] = f"Bearer {release.json(f'{kind}/keys.json')['admin']}"
+        deadline = time.monotonic() + 60
+        while True:
+            memories = service.get("/v1/memories", on_stale="flag", limit=1000)["results"]
+            stale = {memory["id"] for memory in memories if memory["freshness"] in ("stale", "gone")}
+            listed = service.get("/v1/memories", on_stale="flag", limit=1000, freshness="stale")
+            mentions = [mention for memory in memories for mention in memory["mentions"]]
+            if mentions and stale and {memory["id"] for memory in listed["results"]} == stale:
+                break
+            assert time.monotonic() < deadline, (mentions, stale, listed)
+            time.sleep(0.1)
+        assert all(mention["words"] for mention in mentions)

@@ -157,5 +157,7 @@ fn begins_clause(text: &Text, at: usize) -> bool {
     let gap = text.gap(at);
     let groups_digits = gap == "," && text.is(at, Class::Digits);
     let joins = matches!(text.word(at), "and" | "but" | "while" | "whereas" | "though" | "although" | "however");
-    joins || gap.contains([',', '—', '，', '、']) && !groups_digits
+    // "A ticket, which is escalated" still speaks of the ticket.
+    let refers_back = matches!(text.word(at), "which" | "whose");
+    joins || gap.contains([',', '—', '，', '、']) && !groups_digits && !refers_back
 }
