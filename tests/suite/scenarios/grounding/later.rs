@@ -108,14 +108,17 @@ async fn a_source_that_is_down_fails_no_write_and_grounding_follows() -> Result<
     let impatient = |config: String| config.replace(r#"timeout = "5s""#, r#"timeout = "200ms""#);
     let world = World::start_with(STORAGE, "reader", impatient).await?;
     world.api.look("customer/43").await?;
-    world.sql("ALTER TABLE customers RENAME TO customers_kept").await?;
-    let slow =
-        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 20000000) SELECT max(i) FROM n";
-    world.sql(&format!("CREATE VIEW customers AS SELECT * FROM customers_kept WHERE ({slow}) > 0")).await?;
+    let slow_view = "
+        ALTER TABLE customers RENAME TO customers_kept;
+        CREATE TABLE delay AS SELECT 20000000 AS steps;
+        CREATE VIEW customers AS SELECT * FROM customers_kept WHERE 0 < (
+            WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n, delay WHERE i < steps) SELECT max(i) FROM n
+        )";
+    world.sql(slow_view).await?;
 
     let saved = world.api.post("/v1/memories", json!({ "text": "Lives in Lisbon.", "about": "customer:42" })).await?;
     assert_eq!([&saved["outcome"], &saved["grounding"]], ["created", "pending"]);
-    world.sql("DROP VIEW customers; ALTER TABLE customers_kept RENAME TO customers").await?;
+    world.sql("UPDATE delay SET steps = 0").await?;
     let path = format!("/v1/memories/{}?on_stale=flag", saved["id"].as_str().unwrap());
     let memory = world.api.until(&path, |memory| memory.get("grounding").is_none()).await?;
     assert_eq!(mentions(&memory), ["customer:42.city=Lisbon"]);
