@@ -46,7 +46,7 @@ impl Fields {
                 Target { key: ty.relation(&relation, value), ty: ty.clone(), relation: Some(Arc::new(relation)) };
             let resolved = self.resolve(vec![Want { target, fields: Selection::All, policy }]).await?.remove(0);
             let (verdict, members) = resolved.members();
-            (verdict, members.map(|members| members.ids).unwrap_or_default(), resolved.refresh_error)
+            (verdict, members.map(|members| members.ids.clone()).unwrap_or_default(), resolved.refresh_error)
         } else {
             match self.search(ty, columns, &value, limit + 1, policy).await? {
                 Ok((read_at, ids)) => (Verdict::of_read(read_at, policy.oldest(ty, None)), ids, None),

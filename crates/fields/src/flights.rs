@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
 use driftline_core::{EntityId, EntityKey, EntityType, Evidence, Name, Read, Stamp};
-use driftline_readers::{ReadError, Reader, Reading};
+use driftline_readers::{ReadError, Reader, Reading, Requester};
 use driftline_store::now;
 use parking_lot::Mutex;
 use prometheus::{HistogramVec, register_histogram_vec};
@@ -91,7 +91,8 @@ impl Fields {
         for seats in queries {
             let span =
                 tracing::info_span!("refresh", r#type = &*seats[0].0.want.target.key.kind, entities = seats.len());
-            tokio::spawn(Flight { fields: self.clone(), seats }.fly().instrument(span));
+            let flight = Flight { fields: self.clone(), seats }.fly().instrument(span);
+            tokio::spawn(Requester::current().run(flight));
         }
         let landing = async |receiver: Option<watch::Receiver<Option<Landed>>>| {
             let Some(mut receiver) = receiver else { return Landed::Retry };
@@ -156,6 +157,8 @@ impl Fields {
             Evidence { mark: cached.as_ref().map_or(&resolved.mark, |facts| &facts.mark), ..resolved.evidence() };
         let note = match evidence.discovery(read).filter(|_| resolved.want.target.relation.is_none()) {
             Some(difference) => Note::Discovery { read: read.clone(), difference, audited: false },
+            // Anyone can ask for any number of ids that never existed.
+            None if !read.exists && resolved.read.is_none() && resolved.mark.exists.is_none() => return,
             None => Note::Read(read.clone()),
         };
         self.outbox.send(resolved, note);

@@ -38,6 +38,18 @@ impl Recent {
     }
 }
 
+impl Resolved {
+    /// False if the feed shows that no value of the entity has been replaced lately.
+    pub fn may_have_former_values(&self) -> bool {
+        let since = now() - FORMER_VALUES_LAST;
+        let mut advances = self.mark.fields.iter().filter_map(|field| field.advance.as_deref()).chain([&self.mark.all]);
+        let has_late_event = advances.any(|advance| advance.cause.as_ref().is_some_and(|cause| cause.at >= since));
+        // A read that finds a change before any event does takes the field's digest away.
+        let lacks_digests = self.mark.fields.is_empty() || self.mark.fields.iter().any(|field| field.digest.is_none());
+        has_late_event || lacks_digests || self.mark.not_before >= Some(since) || self.want.policy.max_age.is_some()
+    }
+}
+
 impl Fields {
     /// For each entity, what its columns held within the last hour, the latest first. Nothing excluded is among it.
     pub async fn former_values(

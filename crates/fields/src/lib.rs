@@ -7,6 +7,7 @@ mod finding;
 mod flights;
 mod former;
 mod glance;
+mod loading;
 mod relations;
 mod resolve;
 mod resolved;
@@ -21,6 +22,7 @@ pub use auditor::AuditCounts;
 pub use cache::{Coherent, Weight};
 use driftline_core::{Catalog, DoubtCause, EntityKey, EntityType, Name, Transport};
 use driftline_readers::Reader;
+pub use driftline_readers::Requester;
 use driftline_store::{Receipt, Store, StoreError};
 pub use error::FieldsError;
 pub use finding::Found;
@@ -44,6 +46,7 @@ pub struct Fields {
     origins: foldhash::HashMap<Name, (Arc<Reader>, auditor::Sample)>,
     cache_size: u64,
     view: RwLock<Arc<view::View>>,
+    loads: Arc<loading::Loads>,
     flights: flights::Flights,
     outbox: writer::Outbox,
     /// Relations that a glance could not read, and need not try again soon.
@@ -64,7 +67,17 @@ impl Fields {
         });
         let (flights, outbox) = (flights::Flights::default(), writer::Outbox::default());
         let unreadable = glance::unreadable_relations();
-        Ok(Arc::new(Self { catalog, store, origins: origins.collect(), cache_size, view, flights, outbox, unreadable }))
+        Ok(Arc::new(Self {
+            catalog,
+            store,
+            origins: origins.collect(),
+            cache_size,
+            view,
+            loads: loading::loads(),
+            flights,
+            outbox,
+            unreadable,
+        }))
     }
 
     pub fn catalog(&self) -> &Arc<Catalog> {

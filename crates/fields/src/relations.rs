@@ -6,10 +6,11 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use driftline_core::{EntityId, Name, Read, Relation, Sight, Value};
+use driftline_core::{EntityId, EntityKey, Mark, Name, Read, Relation, Sight, TypeState, Value};
 use driftline_readers::{ReadError, Reader};
-use driftline_store::{Cursor, StoreError};
+use driftline_store::StoreError;
 
+use crate::view::View;
 use crate::{Fields, Resolved};
 
 /// The most children that one relation may have.
@@ -32,6 +33,35 @@ impl Members {
     /// The order of `ids`, for paging.
     pub fn order(a: &str, b: &str) -> Ordering {
         (a.len(), a).cmp(&(b.len(), b))
+    }
+}
+
+/// With feed values, the members of relations that were listed lately.
+pub(crate) type Listings = moka::sync::Cache<EntityKey, Listing>;
+
+pub(crate) fn listings(max_bytes: u64) -> Listings {
+    let weigh = |_: &EntityKey, listing: &Listing| {
+        let text: usize = listing.read.values.iter().map(|(_, value)| value.as_json().len()).sum();
+        let count = listing.members.as_ref().map_or(0, |members| members.ids.len());
+        u32::try_from(640 + text * 2 + count * 40).unwrap_or(u32::MAX)
+    };
+    moka::sync::Cache::builder().max_capacity(max_bytes).weigher(weigh).build()
+}
+
+#[derive(Clone)]
+pub(crate) struct Listing {
+    read: Arc<Read>,
+    members: Option<Arc<Members>>,
+    /// By which the living children were told from the rest.
+    state: Arc<TypeState>,
+}
+
+impl Listing {
+    /// Every event of a child advances its relation's mark or its type's sweep. Only the frontier may have moved.
+    fn holds_for(&self, relation: &Mark, state: &TypeState) -> bool {
+        let then = &*self.state;
+        let is_same_state = || TypeState { frontier: state.frontier, ..then.clone() } == *state;
+        self.read.version == relation.version && then.counted_since() == state.counted_since() && is_same_state()
     }
 }
 
@@ -62,9 +92,14 @@ impl Fields {
         Ok(Arc::new(stamp.relation_read(ty, self.summarise(children.collect()), &reading.sight)))
     }
 
-    /// For feed values. The children and the relation's mark come from one state of the store, and are not cached.
-    pub(crate) async fn list_children(&self, cursor: Cursor, resolved: &mut Resolved) -> Result<(), StoreError> {
+    /// For feed values. The children and the relation's mark come from one state of the store.
+    pub(crate) async fn list_children(&self, view: &View, resolved: &mut Resolved) -> Result<(), StoreError> {
         let (ty, state) = (resolved.want.target.ty.clone(), resolved.state.clone());
+        let (key, cursor) = (resolved.want.target.key.clone(), view.cursor);
+        if let Some(listing) = view.listings.get(&key).filter(|listing| listing.holds_for(&resolved.mark, &state)) {
+            (resolved.read, resolved.members) = (Some(listing.read), listing.members);
+            return Ok(());
+        }
         let found = self.store.children(cursor, &resolved.want.target.key, &ty.name, MAX_CHILDREN as i64 + 1).await?;
         resolved.mark = Arc::new(found.relation);
         if found.marks.len() > MAX_CHILDREN {
@@ -79,7 +114,10 @@ impl Fields {
             (id, mark.fields.iter().filter_map(|field| Some((&field.name, &field.held.as_ref()?.value))).collect())
         });
         let values = self.summarise(children.collect());
-        resolved.read = Some(Arc::new(resolved.stamp().relation_read(&ty, values, &Sight::default())));
+        let read = Arc::new(resolved.stamp().relation_read(&ty, values, &Sight::default()));
+        let members = Members::of(&read).map(Arc::new);
+        view.listings.insert(key, Listing { read: read.clone(), members: members.clone(), state });
+        (resolved.read, resolved.members) = (Some(read), members);
         Ok(())
     }
 

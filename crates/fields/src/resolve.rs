@@ -117,14 +117,13 @@ impl Fields {
         let cached: Vec<_> = runs().map(|target| view.cache.get(&target.key)).collect();
         let missing: Vec<_> =
             runs().zip(&cached).filter(|(_, cached)| cached.is_err()).map(|(target, _)| &target.key).collect();
-        let loaded = if missing.is_empty() {
-            Default::default()
-        } else {
-            Box::pin(self.store.facts(view.cursor, &missing)).await?
-        };
+        let loaded =
+            if missing.is_empty() { Default::default() } else { Box::pin(self.load(view.cursor, &missing)).await? };
 
         let (mut all, mut cached) = (Vec::<Resolved>::with_capacity(wants.len()), cached.into_iter());
         for want in wants {
+            // A long batch gives other requests their turns, and ends here if its caller has left.
+            tokio::task::coop::consume_budget().await;
             if let Some(last) = all.last().filter(|last| same(&last.want, &want)) {
                 all.push(last.with(want).judged());
                 continue;
@@ -139,12 +138,13 @@ impl Fields {
                 })
             });
             let cache = view.cache.clone();
-            let mut resolved = Resolved { want, refresh_error: None, state, mark, read, cache, fields: Vec::new() };
+            let mut resolved =
+                Resolved { want, refresh_error: None, state, mark, read, members: None, cache, fields: Vec::new() };
             if with_children
                 && resolved.want.target.relation.is_some()
                 && resolved.want.target.ty.values == ValuesFrom::Feed
             {
-                Box::pin(self.list_children(view.cursor, &mut resolved)).await?;
+                Box::pin(self.list_children(&view, &mut resolved)).await?;
             }
             all.push(resolved.judged());
         }

@@ -1,5 +1,6 @@
 //! The evidence gathered for one want, and the verdicts that follow from it. Both last for one request (F7).
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use driftline_core::{
@@ -11,6 +12,9 @@ use driftline_readers::ReadError;
 use crate::view::Cache;
 use crate::{FieldsError, Members, Selection, Want};
 
+/// The JSON columns that have been parsed, so that many paths into one cost one parse.
+type Documents = BTreeMap<Name, serde_json::Value>;
+
 #[derive(Clone)]
 pub struct Resolved {
     /// Its target has the id that the source spells, if that is not the one asked for.
@@ -20,6 +24,8 @@ pub struct Resolved {
     pub(crate) state: Arc<TypeState>,
     pub(crate) mark: Arc<Mark>,
     pub(crate) read: Option<Arc<Read>>,
+    /// The members in `read`, if they have been taken out of it already.
+    pub(crate) members: Option<Arc<Members>>,
     /// Tells which history of the store the counters above belong to.
     pub(crate) cache: Arc<Cache>,
     /// The wanted fields, as [`Resolved::judged`] last found them.
@@ -37,14 +43,15 @@ impl Resolved {
     /// The same evidence, for another want of the same target.
     pub(crate) fn with(&self, want: Want) -> Self {
         let (state, mark, read, cache) = (self.state.clone(), self.mark.clone(), self.read.clone(), self.cache.clone());
-        Self { want, refresh_error: None, state, mark, read, cache, fields: Vec::new() }
+        Self { want, refresh_error: None, state, mark, read, members: self.members.clone(), cache, fields: Vec::new() }
     }
 
     /// Judges the wanted fields. Call it after the evidence has changed.
     pub(crate) fn judged(self) -> Self {
+        let mut documents = Documents::new();
         let judge = |name: &Name| JudgedField {
             name: name.clone(),
-            judged: self.judge(name),
+            judged: self.judge(name, &mut documents),
             watermark: self.evidence().watermark(Some(self.locate(name).0)),
         };
         let fields = match &self.want.fields {
@@ -84,10 +91,10 @@ impl Resolved {
 
     /// A critical field that is not fresh comes without its value.
     pub fn field(&self, name: &str) -> Judged<Value> {
-        self.wanted(name).map_or_else(|| self.judge(name), |field| field.judged.clone())
+        self.wanted(name).map_or_else(|| self.judge(name, &mut Documents::new()), |field| field.judged.clone())
     }
 
-    fn judge(&self, name: &str) -> Judged<Value> {
+    fn judge(&self, name: &str, documents: &mut Documents) -> Judged<Value> {
         let (ty, (column, pointer)) = (&self.want.target.ty, self.locate(name));
         if self.is_erased() || !self.serves(name) {
             let reason = if self.is_erased() { Reason::Erased } else { Reason::NotServed };
@@ -102,7 +109,13 @@ impl Resolved {
         }
         let value = judged.value.filter(|_| judged.verdict.is_fresh() || !ty.is_critical(name));
         let raw = judged.raw && pointer.is_empty();
-        Judged { value: value.and_then(|value| value.at(pointer)), raw, verdict: judged.verdict }
+        let value = match value {
+            Some(value) if !pointer.is_empty() => {
+                documents.entry(column.into()).or_insert_with(|| value.document()).pointer(pointer).map(Value::from)
+            }
+            whole => whole.cloned(),
+        };
+        Judged { value, raw, verdict: judged.verdict }
     }
 
     pub fn is_erased(&self) -> bool {
@@ -134,9 +147,17 @@ impl Resolved {
     }
 
     /// The verdict on a relation, and its last known members.
-    pub fn members(&self) -> (Verdict, Option<Members>) {
-        match (&self.want.target.relation, self.read.as_deref().and_then(Members::of)) {
-            (Some(relation), Some(members)) => (self.evidence().relation(relation, self.oldest(None)), Some(members)),
+    pub fn members(&self) -> (Verdict, Option<Arc<Members>>) {
+        let members = self.members.clone().or_else(|| Members::of(self.read.as_deref()?).map(Arc::new));
+        (self.relation_version().0, members)
+    }
+
+    /// The verdict on a relation, and the digest of its last known members.
+    pub fn relation_version(&self) -> (Verdict, Option<Value>) {
+        match (&self.want.target.relation, self.read.as_deref().and_then(|read| read.value("version"))) {
+            (Some(relation), Some(version)) => {
+                (self.evidence().relation(relation, self.oldest(None)), Some(version.clone()))
+            }
             _ => (Verdict::Unverified(Reason::NoEvidence, None), None),
         }
     }

@@ -37,6 +37,7 @@ pub(crate) struct View {
     /// One for each history of the store that this replica has followed.
     pub cache: Arc<Cache>,
     pub formers: crate::former::Recent,
+    pub listings: crate::relations::Listings,
     /// By tenant and type. Every type of the catalog has one.
     states: HashMap<Name, HashMap<Name, Arc<TypeState>>>,
 }
@@ -47,6 +48,7 @@ impl View {
             cursor: snapshot.cursor,
             cache: Arc::new(Cache::new(cache_size)),
             formers: crate::former::Recent::new(),
+            listings: crate::relations::listings(cache_size / 8),
             states: HashMap::default(),
         };
         for ty in &catalog.types {

@@ -1,6 +1,6 @@
 //! What went stale, read from the change log for a subscriber who can resume where it left off.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use driftline_core::{Applied, Name, Reason, Timestamp, TypeState};
@@ -13,6 +13,8 @@ use utoipa::ToSchema;
 use crate::Knowledge;
 
 const ENTRIES_AT_ONCE: i64 = 50;
+/// A subscriber who has stopped reading holds this much of the log, and one commit more.
+const BYTES_AT_ONCE: usize = 16 << 10;
 
 /// One of: fields of an entity, a relation, every entity of a type, or a memory.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
@@ -99,6 +101,8 @@ pub struct ChangeFeed {
     interest: Interest,
     cursor: Cursor,
     progress: watch::Receiver<Cursor>,
+    /// What a subscriber who is behind has taken from the store, and not yet heard.
+    loaded: VecDeque<Logged>,
     /// The last state seen of each type, to tell what a new one changes.
     states: BTreeMap<Name, TypeState>,
 }
@@ -117,40 +121,50 @@ impl ChangeFeed {
         let types = fields.catalog().types_of_tenant(&caller.tenant).filter(|_| cursor.is_none());
         let states = types.map(|ty| (ty.name.clone(), TypeState::clone(&fields.state(ty)))).collect();
         let cursor = cursor.unwrap_or_else(|| fields.cursor());
-        Ok(Self { knowledge, caller, interest, cursor, progress, states })
+        Ok(Self { knowledge, caller, interest, cursor, progress, loaded: VecDeque::new(), states })
     }
 
     pub fn cursor(&self) -> Cursor {
         self.cursor
     }
 
-    /// Waits for commits. This replica's lookups already reflect those that it returns.
-    pub async fn next(&mut self) -> Result<Vec<Notices>, StoreError> {
-        let cursor = self.cursor;
-        let applied = self.progress.wait_for(|applied| *applied != cursor).await.map_or(cursor, |applied| *applied);
-        let entries =
-            match self.knowledge.store.tail(cursor, (applied.seq - cursor.seq).clamp(0, ENTRIES_AT_ONCE)).await {
-                Ok(entries) => entries,
+    /// Waits for the next commit. This replica's lookups already reflect it.
+    pub async fn next(&mut self) -> Result<Notices, StoreError> {
+        let logged = loop {
+            match self.next_entry().await {
+                Ok(Some(logged)) => break logged,
+                Ok(None) => self.knowledge.follower.catch_up().await?,
                 Err(StoreError::Diverged | StoreError::Unreadable(_)) => {
                     self.knowledge.follower.catch_up().await?;
                     self.cursor = self.knowledge.fields.cursor();
-                    return Ok(vec![Notices::Reset { cursor: self.cursor }]);
+                    return Ok(Notices::Reset { cursor: self.cursor });
                 }
                 Err(error) => return Err(error),
-            };
-        if entries.is_empty() {
-            self.knowledge.follower.catch_up().await?;
-        }
-        let commit = |Logged { cursor, at, mut entry }| {
-            self.cursor = cursor;
-            if entry.tenant != self.caller.tenant {
-                return Notices::Commit { cursor, at, notices: Vec::new(), dirtied: Vec::new() };
             }
-            let dirtied = entry.dirtied.extract_if(.., |dirtied| self.hears_of(&dirtied.subject, &dirtied.user_id));
-            let dirtied = dirtied.map(MemoryNotice::from).collect();
-            Notices::Commit { cursor, at, notices: self.notices(entry), dirtied }
         };
-        Ok(entries.into_iter().map(commit).collect())
+        let Logged { cursor, at, entry } = &*logged;
+        self.cursor = *cursor;
+        let (mut notices, mut dirtied) = (Vec::new(), Vec::new());
+        if entry.tenant == self.caller.tenant {
+            notices = self.notices(entry);
+            let heard = entry.dirtied.iter().filter(|dirtied| self.hears_of(&dirtied.subject, &dirtied.user_id));
+            dirtied = heard.cloned().map(MemoryNotice::from).collect();
+        }
+        Ok(Notices::Commit { cursor: *cursor, at: *at, notices, dirtied })
+    }
+
+    /// `None` if the subscriber is ahead of this replica.
+    async fn next_entry(&mut self) -> Result<Option<Arc<Logged>>, StoreError> {
+        let cursor = self.cursor;
+        if self.loaded.is_empty() {
+            let applied = self.progress.wait_for(|applied| *applied != cursor).await.map_or(cursor, |applied| *applied);
+            if let Some(logged) = self.knowledge.follower.recent_after(cursor) {
+                return Ok(Some(logged));
+            }
+            let behind = (applied.seq - cursor.seq).clamp(0, ENTRIES_AT_ONCE);
+            self.loaded = self.knowledge.store.short_tail(cursor, behind, BYTES_AT_ONCE).await?.into();
+        }
+        Ok(self.loaded.pop_front().map(Arc::new))
     }
 
     fn hears_of(&self, subject: &str, user: &str) -> bool {
@@ -158,14 +172,14 @@ impl ChangeFeed {
         may_read && self.interest.covers_memory(subject, user)
     }
 
-    fn notices(&mut self, entry: LogEntry) -> Vec<Notice> {
+    fn notices(&mut self, entry: &LogEntry) -> Vec<Notice> {
         let mut notices = Vec::new();
-        for (name, state) in entry.types {
-            self.type_notices(&name, &state, &mut notices);
-            self.states.insert(name, state);
+        for (name, state) in &entry.types {
+            self.type_notices(name, state, &mut notices);
+            self.states.insert(name.clone(), state.clone());
         }
-        for (kind, ids) in entry.marks {
-            let (kind, relation) = kind.split_once('/').map_or((&*kind, None), |(kind, name)| (kind, Some(name)));
+        for (kind, ids) in &entry.marks {
+            let (kind, relation) = kind.split_once('/').map_or((&**kind, None), |(kind, name)| (kind, Some(name)));
             for (id, applied) in ids {
                 let fields = match applied {
                     Applied::All => None,
@@ -177,8 +191,8 @@ impl ChangeFeed {
             }
         }
         notices.retain(|notice| self.interest.covers(notice));
-        let heard = entry.memories.into_iter().filter(|change| self.hears_of(&change.subject, &change.user_id));
-        let ended = heard.filter_map(|change| change.ended);
+        let heard = entry.memories.iter().filter(|change| self.hears_of(&change.subject, &change.user_id));
+        let ended = heard.filter_map(|change| change.ended.clone());
         notices.extend(ended.map(|id| Notice { memory: Some(id), ..Notice::default() }));
         notices
     }

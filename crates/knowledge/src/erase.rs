@@ -63,7 +63,14 @@ impl Knowledge {
             let mut former = self.store.last_children(&want.target.key).await?;
             let cached = Want { policy: Policy { on_stale: OnStale::Flag, ..policy }, ..want.clone() };
             former.extend(
-                self.fields.resolve(vec![cached]).await?.remove(0).members().1.into_iter().flat_map(|set| set.ids),
+                self.fields
+                    .resolve(vec![cached])
+                    .await?
+                    .remove(0)
+                    .members()
+                    .1
+                    .into_iter()
+                    .flat_map(|set| set.ids.clone()),
             );
             let resolved = self.fields.resolve(vec![want]).await?.remove(0);
             let Some(members) = resolved.members().1.filter(|_| resolved.refresh_error.is_none()) else {
@@ -77,7 +84,7 @@ impl Knowledge {
                     cause,
                 });
             };
-            let living: BTreeSet<_> = members.ids.into_iter().collect();
+            let living: BTreeSet<_> = members.ids.iter().cloned().collect();
             let target = |id| Target { key: child.entity(id), ty: child.clone(), relation: None };
             // Rows are usually deleted at the source first. A former child that still exists is another parent's now.
             let former = former.into_iter().filter(|id| !living.contains(id));

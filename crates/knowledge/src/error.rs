@@ -12,6 +12,8 @@ pub enum KnowledgeError {
     NotFresh { entity: String, freshness: Freshness, reason: Option<Reason>, fields: Vec<Name>, cause: Option<String> },
     #[error("the store has no such commit: the token is of another store, or this one was restored to before it")]
     UnknownToken,
+    #[error("these lookups would {0}; ask for fewer entities at a time")]
+    TooLarge(String),
     #[error("{0}")]
     Invalid(String),
     #[error(transparent)]

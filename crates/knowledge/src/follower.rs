@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 use driftline_core::Timestamp;
 use driftline_fields::Fields;
 use driftline_memory::Memories;
-use driftline_store::{Cursor, Store, StoreError, now};
+use driftline_store::{Cursor, Logged, Store, StoreError, now};
 use tokio::sync::{Mutex, watch};
 
+use crate::recent::Recent;
 use crate::{KnowledgeError, metrics};
 
 const ENTRIES_AT_ONCE: i64 = 200;
@@ -28,12 +29,14 @@ pub struct Follower {
     /// Tokens that this history is known to include, and this replica to have passed.
     passed: moka::sync::Cache<Cursor, ()>,
     progress: watch::Sender<Cursor>,
+    recent: parking_lot::Mutex<Recent>,
 }
 
 impl Follower {
     pub(crate) fn new(store: Store, fields: Arc<Fields>, memories: Arc<Memories>) -> Self {
         Self {
             progress: watch::Sender::new(fields.cursor()),
+            recent: Recent::new(fields.cursor()).into(),
             store,
             fields,
             memories,
@@ -106,6 +109,11 @@ impl Follower {
         self.progress.subscribe()
     }
 
+    /// The entry that follows this place, if it was applied lately.
+    pub(crate) fn recent_after(&self, cursor: Cursor) -> Option<Arc<Logged>> {
+        self.recent.lock().after(cursor)
+    }
+
     async fn apply_log(&self) -> Result<(), StoreError> {
         loop {
             let entries = match self.store.tail(self.fields.cursor(), ENTRIES_AT_ONCE).await {
@@ -121,8 +129,10 @@ impl Follower {
             if entries.iter().any(|logged| logged.entry.keys) {
                 self.keys_version.fetch_add(1, Ordering::Release);
             }
+            let is_last = (entries.len() as i64) < ENTRIES_AT_ONCE;
+            entries.into_iter().for_each(|logged| self.recent.lock().push(logged));
             self.progress.send_replace(self.fields.cursor());
-            if (entries.len() as i64) < ENTRIES_AT_ONCE {
+            if is_last {
                 return Ok(());
             }
         }
@@ -137,6 +147,7 @@ impl Follower {
         metrics::CACHE_FLUSHES.inc();
         self.memories.restart();
         self.fields.restart(snapshot);
+        *self.recent.lock() = Recent::new(self.fields.cursor());
         self.passed.invalidate_all();
         self.keys_version.fetch_add(1, Ordering::Release);
         self.progress.send_replace(self.fields.cursor());

@@ -9,6 +9,7 @@ mod find;
 mod follower;
 mod lookup;
 mod metrics;
+mod recent;
 mod relation;
 mod remember;
 mod verify;

@@ -9,6 +9,9 @@ use crate::{Answer, Knowledge, KnowledgeError};
 
 /// The most lookups, claims or entities in one request.
 pub const MAX_BATCH: usize = 1000;
+/// The most that several lookups may give together, in values and memories.
+const MAX_ANSWER_BYTES: usize = 64 << 20;
+const MAX_DEPENDENCIES: usize = 500_000;
 
 pub struct Lookup {
     pub want: Want,
@@ -40,8 +43,15 @@ impl Knowledge {
             Err(_) => (vec![Vec::new(); lookups.len()], true),
         };
         let (mut wants, mut inquiries) = (Vec::with_capacity(lookups.len() * 2), Vec::with_capacity(lookups.len()));
+        let premises = self.memories.premises(lists.iter().flatten().collect()).await;
         for (lookup, entries) in lookups.iter().zip(lists) {
-            let (inquiry, first) = (self.memories.inquire(entries, lookup.want.policy).await, wants.len());
+            let inquiry = self.memories.inquire_among(entries, &premises, lookup.want.policy).await;
+            let first = wants.len();
+            if lookups.len() > 1 && first + inquiry.count_wants() > MAX_DEPENDENCIES {
+                return Err(KnowledgeError::TooLarge(format!(
+                    "judge over {MAX_DEPENDENCIES} dependencies and mentions"
+                )));
+            }
             wants.push(lookup.want.clone());
             wants.extend(inquiry.wants());
             inquiries.push((inquiry, first..wants.len()));
@@ -49,6 +59,7 @@ impl Knowledge {
         let resolved = self.fields.resolve(wants).await?;
 
         let mut answers = Vec::with_capacity(lookups.len());
+        let mut bytes = 0;
         for (lookup, (inquiry, range)) in lookups.iter().zip(inquiries) {
             let (own, others) = (&resolved[range.start], &resolved[range.start + 1..range.end]);
             let mut memories = if own.want.target.key == lookup.want.target.key {
@@ -57,7 +68,13 @@ impl Knowledge {
                 Box::pin(self.memories_of_alias(lookup, &own.want.target.key)).await?
             };
             let more = Memory::keep_within_room(&mut memories);
+            let values = own.fields().iter().filter_map(|field| field.judged.value.as_ref());
+            bytes += values.map(|value| value.as_json().len()).chain(memories.iter().map(Memory::bytes)).sum::<usize>();
+            if lookups.len() > 1 && bytes > MAX_ANSWER_BYTES {
+                return Err(KnowledgeError::TooLarge(format!("give over {} MiB", MAX_ANSWER_BYTES >> 20)));
+            }
             answers.push(self.answer(own, memories, more, unlisted));
+            tokio::task::coop::consume_budget().await;
         }
         Ok(answers)
     }

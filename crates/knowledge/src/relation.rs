@@ -81,7 +81,7 @@ impl Knowledge {
             watermark: resolved.evidence().relation_watermark().0,
             count: members.as_ref().map(|members| members.ids.len()),
             next_cursor: page.last().filter(|_| start + page.len() < ids.len()).map(ToString::to_string),
-            version: members.map(|members| members.version),
+            version: members.as_ref().map(|members| members.version.clone()),
             results,
             refresh_error,
         })

@@ -14,6 +14,11 @@ pub struct Remembered {
     pub awaits_embedding: bool,
 }
 
+/// A write has just refreshed what its memory depends on, so the source is not asked again.
+fn as_known(started: Timestamp) -> Policy {
+    Policy { max_age: None, on_stale: OnStale::Flag, started }
+}
+
 impl Knowledge {
     pub async fn remember(
         &self,
@@ -23,7 +28,11 @@ impl Knowledge {
         started: Timestamp,
     ) -> Result<Remembered, KnowledgeError> {
         let written = self.memories.write(caller, new, idempotency_key, started).await?;
-        match self.read_back(caller, &written.id, started).await {
+        let read_back = async {
+            self.follower.catch_up().await?;
+            self.memories.written(caller, &written, as_known(started)).await
+        };
+        match read_back.await {
             // The retry of a write that has been erased since must not be told that it is saved.
             Err(erased @ MemoryError::NotFound(_)) => Err(erased.into()),
             memory => {
@@ -51,9 +60,8 @@ impl Knowledge {
         let _ = self.follower.catch_up().await;
     }
 
-    /// The write has just refreshed what the memory depends on, so this does not ask the source again.
     async fn read_back(&self, caller: &Caller, id: &str, started: Timestamp) -> Result<Memory, MemoryError> {
         self.follower.catch_up().await?;
-        self.memories.get(caller, id, Policy { max_age: None, on_stale: OnStale::Flag, started }).await
+        self.memories.get(caller, id, as_known(started)).await
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::body::{Body, Dependency};
+use crate::committing::Write;
 use crate::desk::Prepared;
 use crate::grounding::Grounding;
 use crate::verdict::Correction;
@@ -24,7 +25,8 @@ impl Memories {
             let turn = memories.correcting_turn.lock().await;
             let grounding = Grounding::of_status(GroundingStatus::Off);
             let prepared = Prepared { body, grounding, replaced: Some(entry.clone()) };
-            match memories.append(&entry.tenant, crate::SYSTEM, &prepared, None).await {
+            let write = Write { author: crate::SYSTEM.into(), prepared, attempt: None };
+            match memories.commit(&entry.tenant, write).await {
                 // Another replica, or a person, got there first.
                 Ok(_) | Err(MemoryError::Superseded { .. } | MemoryError::Ended { .. }) => {}
                 Err(error) => tracing::warn!(%error, "a correction was not appended; the next read will try again"),

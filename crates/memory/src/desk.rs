@@ -1,10 +1,10 @@
 //! The rules that need the log itself, applied inside one store transaction: duplicates, turns, conflicts and the cap.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use driftline_core::{Name, Timestamp};
-use driftline_store::{Among, AuditRow, MemoryTx, NewEntry, Receipt, now};
+use driftline_store::{Among, AuditRow, EntryRow, MemoryTx, NewEntry, Receipt, now};
 use serde::Serialize;
 
 use crate::body::{self, Body};
@@ -19,7 +19,7 @@ pub(crate) struct Desk<'a> {
     memories: &'a Memories,
     tenant: &'a Name,
     /// Whose name goes in the audit record.
-    author: &'a str,
+    pub author: &'a str,
     /// The size of each scope that this transaction has added to.
     sizes: HashMap<(String, String, &'static str), i64>,
     /// How far a scope may go over its cap, because that many memories are about to be retracted.
@@ -41,6 +41,14 @@ pub(crate) struct Prepared {
     pub grounding: Grounding,
     /// The entry that it supersedes.
     pub replaced: Option<Arc<Entry>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Placed {
+    pub id: String,
+    pub outcome: Outcome,
+    /// The entry, if it is new.
+    pub row: Option<EntryRow>,
 }
 
 impl Memories {
@@ -77,12 +85,12 @@ impl Desk<'_> {
     }
 
     /// Appends a memory by the rules. With `sticky`, one that was retracted or revised is not brought back.
-    pub async fn place(&mut self, new: &Prepared, sticky: bool) -> Result<(String, Outcome), MemoryError> {
+    pub async fn place(&mut self, new: &Prepared, sticky: bool) -> Result<Placed, MemoryError> {
         let (body, replaced) = (&new.body, new.replaced.as_deref());
         let mut grounding = Some(&new.grounding);
         self.tx.lock_user(body.user_id.as_deref().unwrap_or_default()).await?;
         let quarantined = body.quarantine.is_some();
-        let twins = self.find(Among::Fingerprint(&self.fingerprint(body))).await?;
+        let twins = self.twins(body, replaced, sticky).await?;
         let twin = twins.iter().find(|twin| match (replaced, twin.state) {
             // A revision is a duplicate only if it is the retry of one that was made.
             (Some(old), State::Active) => twin.row.prev.as_ref() == Some(&old.id),
@@ -116,10 +124,8 @@ impl Desk<'_> {
             None => (body, replaced, twin),
         };
         if let Some(twin) = twin {
-            return Ok((
-                twin.id.clone(),
-                if twin.state == State::Quarantined { Outcome::Quarantined } else { Outcome::Duplicate },
-            ));
+            let outcome = if twin.state == State::Quarantined { Outcome::Quarantined } else { Outcome::Duplicate };
+            return Ok(Placed { id: twin.id.clone(), outcome, row: None });
         }
         let old = match replaced {
             Some(old) => Some(self.hold(old, &[State::Active]).await?),
@@ -133,11 +139,15 @@ impl Desk<'_> {
         if !quarantined {
             self.settle_turn(body, old.as_deref()).await?;
         }
-        if old.is_none() {
-            self.make_room(body).await?;
+        match &old {
+            None => self.make_room(body).await?,
+            // It moves to another entity's scope, so what was counted no longer holds.
+            Some(old) if old.body.home() != body.home() => self.sizes.clear(),
+            Some(_) => {}
         }
         let id = uuid::Uuid::now_v7().to_string();
-        self.append(Draft { id: &id, author: self.author, at: now(), body, grounding }, old.as_deref()).await?;
+        let row =
+            self.append(Draft { id: &id, author: self.author, at: now(), body, grounding }, old.as_deref()).await?;
         let action = if quarantined {
             "quarantine"
         } else if old.is_some() {
@@ -146,7 +156,52 @@ impl Desk<'_> {
             "write"
         };
         self.tx.audit.push(AuditRow::new(self.author, action, Some(&id)));
-        Ok((id, if quarantined { Outcome::Quarantined } else { Outcome::Created }))
+        Ok(Placed { id, outcome: if quarantined { Outcome::Quarantined } else { Outcome::Created }, row: Some(row) })
+    }
+
+    /// The entries with the same fingerprint that could make this a duplicate. A long chain may have very many others.
+    async fn twins(
+        &mut self,
+        body: &Body,
+        replaced: Option<&Entry>,
+        sticky: bool,
+    ) -> Result<Vec<Arc<Entry>>, MemoryError> {
+        let (fingerprint, topic) = (self.fingerprint(body), self.topic(body));
+        let among = match replaced {
+            _ if body.quarantine.is_some() => return self.find(Among::Fingerprint(&fingerprint)).await,
+            Some(old) => Among::After(&old.id),
+            None if !sticky && body.subject.is_some() => Among::Topic(&topic),
+            None => return self.find(Among::Fingerprint(&fingerprint)).await,
+        };
+        let mut found = self.find(among).await?;
+        // The fingerprint is of the body as it was written, before any confirmation.
+        found
+            .retain(|entry| body::decode(&entry.row.body).is_some_and(|first| self.fingerprint(&first) == fingerprint));
+        Ok(found)
+    }
+
+    /// Locks these memories' users, and learns at once what placing each would have to ask.
+    pub async fn expect(&mut self, bodies: Vec<&Body>) -> Result<(), MemoryError> {
+        let users: BTreeSet<_> = bodies.iter().map(|body| body.user_id.as_deref().unwrap_or_default()).collect();
+        self.tx.lock_users(users.iter().copied().collect()).await?;
+        let fingerprints: Vec<_> = bodies.iter().map(|body| self.fingerprint(body)).collect();
+        let topics: Vec<_> = bodies.iter().filter(|body| body.subject.is_some()).map(|body| self.topic(body)).collect();
+        self.tx
+            .expect(fingerprints.iter().map(String::as_str).collect(), topics.iter().map(String::as_str).collect())
+            .await?;
+
+        let active = State::Active.code();
+        let is_uncounted = |user: &str, home: &str| !self.sizes.contains_key(&(user.into(), home.into(), active));
+        let shared = bodies.iter().filter(|body| body.user_id.is_none()).map(|body| body.home().unwrap_or_default());
+        let homes: BTreeSet<_> = shared.filter(|home| is_uncounted("", home)).collect();
+        let users = users.into_iter().filter(|user| !user.is_empty() && is_uncounted(user, "")).collect();
+        for (user, size) in self.tx.count_of_users(users).await? {
+            self.sizes.insert((user, String::new(), active), size);
+        }
+        for (home, size) in self.tx.count_of_subjects(homes.into_iter().collect()).await? {
+            self.sizes.insert((String::new(), home, active), size);
+        }
+        Ok(())
     }
 
     /// Appends with no questions asked.
@@ -154,7 +209,7 @@ impl Desk<'_> {
         &mut self,
         Draft { id, author, at, body, grounding }: Draft<'_>,
         old: Option<&Entry>,
-    ) -> Result<(), MemoryError> {
+    ) -> Result<EntryRow, MemoryError> {
         let [user_id, agent_id, run_id] =
             [&body.user_id, &body.agent_id, &body.run_id].map(|id| id.as_deref().unwrap_or_default());
         let grounding = grounding.map(Grounding::stored);
@@ -166,6 +221,7 @@ impl Desk<'_> {
             body: &body::encode(body),
             grounding: grounding.as_ref(),
             targets: &[body.targets(), self.memories.labels(self.tenant, body.metadata.as_ref())].concat(),
+            terms: &self.memories.terms(self.tenant, &body.text),
             state: first_state(body).code(),
             subject: body.home().unwrap_or_default(),
             user_id,
@@ -176,8 +232,7 @@ impl Desk<'_> {
             rank: entry::order(body.pinned, body.confidence, at, self.memories.settings.half_life),
             fingerprint: &self.fingerprint(body),
         };
-        self.tx.append(&entry).await?;
-        Ok(self.tx.index(id, user_id, &self.memories.terms(self.tenant, &body.text)).await?)
+        Ok(self.tx.append(&entry).await?)
     }
 
     /// Adds an act by this desk's author to a held entry.
@@ -216,7 +271,7 @@ impl Desk<'_> {
             self.tx.abandon().await;
             return Ok((work?, None));
         }
-        Ok((work?, Some(self.tx.commit(None).await?)))
+        Ok((work?, Some(self.tx.commit().await?)))
     }
 
     /// The active memory with the same subject, entity and user.

@@ -1,6 +1,6 @@
 //! Judging a set of memories in two steps, so that their evidence is gathered with the rest of a request's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use driftline_core::{Freshness, Name, Reason};
@@ -16,11 +16,24 @@ pub struct Inquiry {
     /// The memories asked about, then those that they rest on.
     entries: Vec<Arc<Entry>>,
     asked: usize,
+    /// Where each of the latter is.
+    places: HashMap<String, usize>,
     /// The memories that they rest on could not all be loaded.
     incomplete: bool,
 }
 
+/// The memories that some others rest on, directly or not, by id.
+#[derive(Default)]
+pub struct Premises {
+    loaded: HashMap<String, Arc<Entry>>,
+    incomplete: bool,
+}
+
 impl Inquiry {
+    pub fn count_wants(&self) -> usize {
+        self.entries.iter().map(|entry| entry.count_wants()).sum()
+    }
+
     /// The evidence that [`Memories::conclude`] needs, in this order.
     pub fn wants(&self) -> impl Iterator<Item = Want> {
         self.entries.iter().flat_map(|entry| entry.wants(self.policy))
@@ -47,6 +60,10 @@ impl Entry {
         dependencies.chain(pins).chain(baseline)
     }
 
+    fn premise_ids(&self) -> impl Iterator<Item = &str> {
+        self.body.depends_on.iter().filter_map(|dependency| dependency.memory.as_deref())
+    }
+
     fn count_wants(&self) -> usize {
         self.targets.iter().chain(&self.pin_targets).chain([&self.baseline_target]).flatten().count()
     }
@@ -57,26 +74,30 @@ struct Court<'a> {
     inquiry: &'a Inquiry,
     /// For each entry, the evidence for its wants.
     evidence: Vec<&'a [Resolved]>,
-    findings: BTreeMap<usize, Finding>,
+    /// For each premise that has been judged, its finding without changes, and the changes that are its own.
+    findings: BTreeMap<usize, (Finding, Vec<Change>)>,
 }
 
 impl Memories {
     /// Loads the memories that these rest on. Those always come from the store, so their state is the present one.
-    pub async fn inquire(&self, mut entries: Vec<Arc<Entry>>, policy: Policy) -> Inquiry {
-        let (asked, mut searched, mut incomplete) = (entries.len(), 0, false);
-        // Writes keep to the depth, but an import brings entries that were never checked together.
-        for depth in 0..=MAX_DEPTH {
-            let dependencies = entries[searched..].iter().flat_map(|entry| &entry.body.depends_on);
-            let mut ids: Vec<_> = dependencies.filter_map(|dependency| dependency.memory.as_deref()).collect();
-            ids.retain(|id| !entries[asked..].iter().any(|entry| entry.id == *id));
-            if ids.is_empty() || depth == MAX_DEPTH {
-                incomplete |= !ids.is_empty();
-                break;
+    pub async fn inquire(&self, entries: Vec<Arc<Entry>>, policy: Policy) -> Inquiry {
+        let premises = self.premises(entries.iter().collect()).await;
+        self.inquire_among(entries, &premises, policy).await
+    }
+
+    /// The same, given premises that were loaded for these memories, and perhaps for others too.
+    pub async fn inquire_among(&self, mut entries: Vec<Arc<Entry>>, premises: &Premises, policy: Policy) -> Inquiry {
+        let asked = entries.len();
+        let mut places = HashMap::new();
+        let mut searched = 0;
+        while let Some(entry) = entries.get(searched).filter(|_| !premises.loaded.is_empty()).cloned() {
+            searched += 1;
+            for premise in entry.premise_ids().filter_map(|id| premises.loaded.get(id)) {
+                if !places.contains_key(&premise.id) {
+                    places.insert(premise.id.clone(), entries.len());
+                    entries.push(premise.clone());
+                }
             }
-            let found = Box::pin(self.load(&entries[0].tenant, ids)).await;
-            searched = entries.len();
-            incomplete |= found.is_err();
-            entries.extend(found.unwrap_or_default());
         }
         if policy.on_stale != OnStale::Flag {
             let is_open = |entry: &Entry| entry.grounding.as_ref().is_some_and(|it| it.is_open(policy.started));
@@ -87,7 +108,28 @@ impl Memories {
                 }
             }
         }
-        Inquiry { policy, entries, asked, incomplete }
+        Inquiry { policy, entries, asked, places, incomplete: premises.incomplete }
+    }
+
+    /// One query for each level, however many memories there are. All are of one tenant.
+    pub async fn premises(&self, entries: Vec<&Arc<Entry>>) -> Premises {
+        let mut premises = Premises::default();
+        let mut wanted: BTreeSet<String> =
+            entries.iter().flat_map(|entry| entry.premise_ids()).map(String::from).collect();
+        // Writes keep to the depth, but an import brings entries that were never checked together.
+        for _ in 0..MAX_DEPTH {
+            if wanted.is_empty() {
+                break;
+            }
+            let found = Box::pin(self.load(&entries[0].tenant, wanted.iter().map(String::as_str).collect())).await;
+            premises.incomplete |= found.is_err();
+            let found = found.unwrap_or_default();
+            premises.loaded.extend(found.iter().map(|entry| (entry.id.clone(), entry.clone())));
+            let next = found.iter().flat_map(|entry| entry.premise_ids());
+            wanted = next.filter(|id| !premises.loaded.contains_key(*id)).map(String::from).collect();
+        }
+        premises.incomplete |= !wanted.is_empty();
+        premises
     }
 
     /// The verdicts, given the evidence for the inquiry's wants. Claims that the source has overtaken get corrected.
@@ -139,7 +181,28 @@ impl<'a> Court<'a> {
         Self { memories, inquiry, evidence: evidence.collect(), findings: BTreeMap::new() }
     }
 
+    /// With the changes of all that it rests on, each once.
     fn judge(&mut self, n: usize) -> Finding {
+        let mut finding = self.judge_alone(n);
+        let mut reached = vec![n];
+        let mut seen = HashSet::new();
+        while let Some(n) = reached.pop() {
+            for place in self.inquiry.entries[n].premise_ids().filter_map(|id| self.inquiry.places.get(id)) {
+                if let Some((_, changes)) = self.findings.get(place).filter(|_| seen.insert(*place)) {
+                    finding.changes.extend(changes.iter().cloned());
+                    reached.push(*place);
+                }
+            }
+        }
+        if finding.changes.len() > 1 {
+            let mut seen = HashSet::new();
+            finding.changes.retain(|change| seen.insert(serde_json::to_string(change).unwrap_or_default()));
+        }
+        finding
+    }
+
+    /// With its own changes only.
+    fn judge_alone(&mut self, n: usize) -> Finding {
         let entry = &self.inquiry.entries[n];
         let now = self.inquiry.policy.started;
         let mut evidence = self.evidence[n].iter();
@@ -195,11 +258,11 @@ impl<'a> Court<'a> {
 
     /// A memory that another rests on passes on its verdict.
     fn judge_premise(&mut self, id: &str) -> Finding {
-        let Inquiry { entries, asked, incomplete, .. } = self.inquiry;
+        let Inquiry { entries, places, incomplete, .. } = self.inquiry;
         let ended = |reason| {
             Finding::new(Freshness::Stale, reason).with(Change { memory: Some(id.into()), ..Change::default() })
         };
-        let Some(n) = (*asked..entries.len()).find(|&n| entries[n].id == id) else {
+        let Some(n) = places.get(id).copied() else {
             return if *incomplete {
                 Finding::new(Freshness::Unverified, Reason::StoreUnreachable)
             } else {
@@ -211,13 +274,14 @@ impl<'a> Court<'a> {
             State::Superseded => return ended(Reason::Superseded),
             State::Retracted | State::Expired | State::Quarantined => return ended(Reason::Retracted),
         }
-        if let Some(known) = self.findings.get(&n) {
+        if let Some((known, _)) = self.findings.get(&n) {
             return known.clone();
         }
         // Only a doctored import can make a circle, and this ends it.
-        self.findings.insert(n, ended(Reason::Retracted));
-        let finding = self.judge(n);
-        self.findings.insert(n, finding.clone());
+        self.findings.insert(n, (ended(Reason::Retracted), Vec::new()));
+        let mut finding = self.judge_alone(n);
+        let changes = std::mem::take(&mut finding.changes);
+        self.findings.insert(n, (finding.clone(), changes));
         finding
     }
 }

@@ -2,6 +2,7 @@
 
 mod admission;
 mod body;
+mod committing;
 mod condition;
 mod consolidation;
 mod corrections;
@@ -43,7 +44,7 @@ pub use erasure::Erased;
 pub use error::MemoryError;
 pub use grounding::{GroundingStatus, Mention};
 pub use index::Indexer;
-pub use inquiry::Inquiry;
+pub use inquiry::{Inquiry, Premises};
 pub use lint::Lint;
 pub use lookups::PER_LOOKUP;
 use parking_lot::{Mutex, RwLock};
@@ -99,6 +100,8 @@ pub struct Memories {
     settings: Settings,
     embedder: Option<search::Embedder>,
     id_patterns: grounding::IdPatterns,
+    commits: Arc<committing::Commits>,
+    loads: Arc<lookups::Loads>,
     cache_size: u64,
     lists: RwLock<Arc<lookups::Lists>>,
     /// Entries whose correction is being appended.
@@ -112,6 +115,8 @@ impl Memories {
         Arc::new(Self {
             embedder: settings.embeddings.clone().map(search::Embedder::new),
             id_patterns: grounding::IdPatterns::new(fields.catalog()),
+            commits: committing::commits(),
+            loads: lookups::loads(),
             store,
             fields,
             settings,

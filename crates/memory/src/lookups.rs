@@ -1,11 +1,11 @@
 //! The memories that a lookup includes. The stale ones and the others each have room of their own (M11).
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use driftline_core::{EntityKey, Freshness, Name};
 use driftline_fields::{Coherent, Policy, Weight};
-use driftline_store::{EntryRow, Logged, StoreError};
+use driftline_store::{Batches, EntryRow, Logged, Store, StoreError};
 
 use crate::{Entry, Kind, Memories, Memory, MemoryError};
 
@@ -18,6 +18,13 @@ const JUDGED: usize = 100;
 
 /// The active memories to judge for a tenant, a subject and a user, who is empty for shared ones.
 pub(crate) type Lists = Coherent<(Name, String, String), Listed>;
+
+/// By tenant and user, the subjects whose lists are wanted.
+pub(crate) type Loads = Batches<(Name, String), String, Result<Vec<EntryRow>, StoreError>>;
+
+pub(crate) fn loads() -> Arc<Loads> {
+    Batches::new(2, 128)
+}
 
 #[derive(Clone)]
 pub(crate) struct Listed(Arc<[Arc<Entry>]>);
@@ -78,7 +85,7 @@ impl Memories {
         }
         let mut loaded = HashMap::<_, Vec<_>>::new();
         for ((tenant, user), subjects) in missing {
-            for row in Box::pin(self.candidates(tenant, subjects, user)).await? {
+            for row in Box::pin(self.load_candidates(tenant, subjects, user)).await? {
                 let key = (tenant.clone(), row.subject.clone(), user.clone());
                 loaded.entry(key).or_default().push(Entry::load(&self.fields, tenant, row)?);
             }
@@ -99,21 +106,29 @@ impl Memories {
         Ok(all)
     }
 
-    /// A row may come twice.
-    async fn candidates(&self, tenant: &str, mut subjects: Vec<&str>, user: &str) -> Result<Vec<EntryRow>, StoreError> {
-        let mut rows = self.store.entries_about(tenant, subjects.clone(), user, JUDGED as i64).await?;
-        let mut counts = HashMap::<&str, usize>::new();
-        for row in &rows {
-            *counts.entry(&row.subject).or_default() += 1;
-        }
-        subjects.retain(|subject| counts.get(subject) >= Some(&JUDGED));
-        if !subjects.is_empty() {
-            for dirty in [true, false] {
-                let limit = PER_LOOKUP as i64 + 1;
-                rows.extend(self.store.entries_about_by_dirt(tenant, subjects.clone(), user, limit, dirty).await?);
+    /// Lookups of one entity each that miss together share a query.
+    async fn load_candidates(
+        &self,
+        tenant: &Name,
+        subjects: Vec<&str>,
+        user: &str,
+    ) -> Result<Vec<EntryRow>, StoreError> {
+        let [subject] = subjects[..] else { return candidates(&self.store, tenant, subjects, user).await };
+        let lane = (tenant.clone(), user.to_owned());
+        let asked = (self.store.clone(), lane.clone());
+        let run = move |subjects: Vec<String>| {
+            let (store, (tenant, user)) = asked.clone();
+            async move {
+                let distinct: BTreeSet<_> = subjects.iter().map(String::as_str).collect();
+                let rows = candidates(&store, &tenant, distinct.into_iter().collect(), &user).await;
+                let about = |subject: &String| {
+                    let rows = rows.as_ref().map_err(Clone::clone)?;
+                    Ok(rows.iter().filter(|row| row.subject == *subject).cloned().collect())
+                };
+                subjects.iter().map(about).collect()
             }
-        }
-        Ok(rows)
+        };
+        self.loads.submit(lane, subject.to_owned(), run).await?
     }
 
     /// A user's own memories, whatever they are about, and whether some were left out.
@@ -163,4 +178,26 @@ impl Memories {
     pub fn restart(&self) {
         *self.lists.write() = Arc::new(Lists::new(self.cache_size));
     }
+}
+
+/// A row may come twice.
+async fn candidates(
+    store: &Store,
+    tenant: &str,
+    mut subjects: Vec<&str>,
+    user: &str,
+) -> Result<Vec<EntryRow>, StoreError> {
+    let mut rows = store.entries_about(tenant, subjects.clone(), user, JUDGED as i64).await?;
+    let mut counts = HashMap::<&str, usize>::new();
+    for row in &rows {
+        *counts.entry(&row.subject).or_default() += 1;
+    }
+    subjects.retain(|subject| counts.get(subject) >= Some(&JUDGED));
+    if !subjects.is_empty() {
+        for dirty in [true, false] {
+            let limit = PER_LOOKUP as i64 + 1;
+            rows.extend(store.entries_about_by_dirt(tenant, subjects.clone(), user, limit, dirty).await?);
+        }
+    }
+    Ok(rows)
 }

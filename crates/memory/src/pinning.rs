@@ -68,8 +68,8 @@ fn pin(given: &NewDependency, resolved: &Resolved) -> Result<Dependency, MemoryE
             (judged.verdict, judged.value, resolved.watermark(field))
         }
         None => {
-            let (verdict, members) = resolved.members();
-            (verdict, members.map(|members| members.version), evidence.relation_watermark())
+            let (verdict, version) = resolved.relation_version();
+            (verdict, version, evidence.relation_watermark())
         }
     };
     let moved = given.watermark.is_some_and(|seen| seen != watermark.0);

@@ -60,7 +60,7 @@ impl Memories {
         }
         let mut desk = self.desk(&caller.tenant, &caller.author, false).await?;
         match self.apply(&mut desk, &entry, act, grounding, &testimony).await {
-            Ok(()) => Ok(desk.tx.commit(None).await?),
+            Ok(()) => Ok(desk.tx.commit().await?),
             Err(error) => {
                 desk.tx.abandon().await;
                 Err(error)

@@ -70,11 +70,7 @@ impl Finding {
         }
         self.as_of = self.as_of.min(other.as_of);
         self.confidence = self.confidence.min(other.confidence);
-        for change in other.changes {
-            if !self.changes.contains(&change) {
-                self.changes.push(change);
-            }
-        }
+        self.changes.extend(other.changes);
         Self { correction: self.correction.or(other.correction), ..self }
     }
 }
@@ -131,10 +127,11 @@ impl Dependency {
     }
 
     fn judge_relation(&self, resolved: &Resolved) -> Finding {
-        let ((verdict, members), evidence) = (resolved.members(), resolved.evidence());
+        let (verdict, version) = resolved.relation_version();
+        let evidence = resolved.evidence();
         let saw = self.saw().zip(resolved.want.target.relation.as_ref());
         let untouched = saw.map(|(saw, relation)| evidence.relation_untouched(relation, saw, resolved.oldest(None)));
-        let version = Judged { value: members.map(|members| members.version), raw: false, verdict };
+        let version = Judged { value: version, raw: false, verdict };
         let finding = self.weigh(&version, evidence.relation_watermark(), untouched);
         if finding.freshness == Freshness::Stale { finding.with(self.change()) } else { finding }
     }

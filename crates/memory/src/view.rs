@@ -173,6 +173,13 @@ impl Memory {
         &self.entry.id
     }
 
+    /// About how large it is in an answer.
+    pub fn bytes(&self) -> usize {
+        let value = |value: &Option<Value>| value.as_ref().map_or(0, |value| value.as_json().len());
+        let changes: usize = self.changes.iter().map(|change| 64 + value(&change.was) + value(&change.now)).sum();
+        self.entry.row.body.len() + self.entry.row.grounding.as_ref().map_or(0, Vec::len) + changes
+    }
+
     pub fn state(&self) -> State {
         self.entry.state
     }

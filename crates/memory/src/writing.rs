@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use driftline_core::{Name, Timestamp, Volatility};
-use driftline_fields::FieldsError;
-use driftline_store::{Receipt, Reply};
+use driftline_fields::{FieldsError, Policy};
+use driftline_store::{EntryRow, Receipt};
 use serde::Serialize;
 
 use crate::body::Body;
+use crate::committing::{Attempt, Write};
 use crate::condition::Condition;
 use crate::desk::Prepared;
 use crate::pinning::MAX_DEPTH;
-use crate::{Caller, Entry, Memories, MemoryError, NewDependency, NewMemory};
+use crate::{Caller, Entry, Memories, Memory, MemoryError, NewDependency, NewMemory};
 
 const DEFAULT_CONFIDENCE: f64 = 0.8;
 
@@ -26,8 +27,12 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    fn code(self) -> &'static str {
+    pub(crate) fn code(self) -> &'static str {
         ["created", "duplicate", "quarantined"][self as usize]
+    }
+
+    pub(crate) fn of(code: &str) -> Self {
+        [Self::Duplicate, Self::Quarantined].into_iter().find(|outcome| outcome.code() == code).unwrap_or(Self::Created)
     }
 }
 
@@ -35,28 +40,13 @@ pub struct Written {
     pub id: String,
     pub outcome: Outcome,
     pub receipt: Receipt,
-}
-
-/// An idempotency key and the request that it came with, both as digests.
-pub(crate) struct Attempt {
-    key: String,
-    request: String,
-}
-
-impl Attempt {
-    fn replay(&self, reply: Reply) -> Result<Written, MemoryError> {
-        if reply.request != self.request {
-            return Err(MemoryError::KeyReused);
-        }
-        let outcome =
-            [Outcome::Duplicate, Outcome::Quarantined].into_iter().find(|outcome| outcome.code() == reply.outcome);
-        Ok(Written { id: reply.entry, outcome: outcome.unwrap_or(Outcome::Created), receipt: reply.receipt })
-    }
+    /// The entry, if this request made it.
+    pub(crate) row: Option<EntryRow>,
 }
 
 impl Memories {
     pub async fn write(
-        &self,
+        self: &Arc<Self>,
         caller: &Caller,
         new: NewMemory,
         idempotency_key: Option<&str>,
@@ -74,7 +64,19 @@ impl Memories {
             return attempt.replay(reply);
         }
         let prepared = self.prepare(caller, new, started, true).await?;
-        self.append(&caller.tenant, &caller.author, &prepared, attempt.as_ref()).await
+        self.commit(&caller.tenant, Write { author: caller.author.clone(), prepared, attempt }).await
+    }
+
+    /// The memory that a write was answered with. One that it has just made is not loaded again.
+    pub async fn written(
+        self: &Arc<Self>,
+        caller: &Caller,
+        written: &Written,
+        policy: Policy,
+    ) -> Result<Memory, MemoryError> {
+        let Some(row) = written.row.clone() else { return self.get(caller, &written.id, policy).await };
+        let entry = Entry::load(&self.fields, &caller.tenant, row)?;
+        Ok(self.judge(vec![entry], policy).await?.remove(0))
     }
 
     /// All that comes before the transaction.
@@ -208,32 +210,5 @@ impl Memories {
             Err(FieldsError::UnknownType { .. }) => Ok(about.to_owned()),
             Err(error) => Err(error.into()),
         }
-    }
-
-    pub(crate) async fn append(
-        &self,
-        tenant: &Name,
-        author: &str,
-        prepared: &Prepared,
-        attempt: Option<&Attempt>,
-    ) -> Result<Written, MemoryError> {
-        prepared.body.check()?;
-        let mut desk = self.desk(tenant, author, false).await?;
-        if let Some(attempt) = attempt
-            && let Some(reply) = desk.tx.lock_request(&attempt.key).await?
-        {
-            desk.tx.abandon().await;
-            return attempt.replay(reply);
-        }
-        let (id, outcome) = match desk.place(prepared, false).await {
-            Ok(placed) => placed,
-            Err(error) => {
-                desk.tx.abandon().await;
-                return Err(error);
-            }
-        };
-        let receipt =
-            desk.tx.commit(attempt.map(|attempt| [&*attempt.key, &attempt.request, &id, outcome.code()])).await?;
-        Ok(Written { id, outcome, receipt })
     }
 }

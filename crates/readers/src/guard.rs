@@ -13,18 +13,22 @@ use governor::state::{InMemoryState, NotKeyed};
 use governor::{Quota, RateLimiter};
 use parking_lot::Mutex;
 use prometheus::IntGauge;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use crate::breaker::{Attempt, Breaker};
-use crate::{ReadError, Settings};
+use crate::requester::Queues;
+use crate::{ReadError, Requester, Settings};
 
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(3600);
 
 pub(crate) struct Guard {
     pub timeout: Duration,
     pub breaker: Breaker,
+    queues: Queues,
     slots: Semaphore,
+    /// Held while waiting for the rate limit, so that turns go in order.
+    next_turn: tokio::sync::Mutex<()>,
     rate: RateLimiter<NotKeyed, InMemoryState, TokioClock, NoOpMiddleware<std::time::Instant>>,
     /// The end of the longest pause that the source has asked for.
     paused_until: Mutex<Instant>,
@@ -37,10 +41,13 @@ impl Guard {
         if settings.timeout.is_zero() || settings.timeout > LONGEST_TIMEOUT {
             return Err("a reader's timeout must be more than 0s and at most 1h".into());
         }
+        let slots = (slots.get() as usize).min(Semaphore::MAX_PERMITS);
         Ok(Self {
             timeout: settings.timeout,
             breaker: Breaker::new(source, breaker_open),
-            slots: Semaphore::new((slots.get() as usize).min(Semaphore::MAX_PERMITS)),
+            queues: Queues::new(slots),
+            slots: Semaphore::new(slots),
+            next_turn: Default::default(),
             rate: RateLimiter::direct_with_clock(Quota::per_second(rate), TokioClock),
             paused_until: Mutex::new(Instant::now()),
         })
@@ -51,6 +58,9 @@ impl Guard {
         let latest_start = arrived + self.timeout / 2;
         self.check_pause()?;
         let attempt = self.breaker.attempt()?;
+        let Ok(Ok(place)) = timeout_at(latest_start, self.queues.of(Requester::current()).acquire_owned()).await else {
+            return Err(ReadError::Overloaded);
+        };
         // The slot comes first: its queue is fair, and turns saved up in it would be spent in a burst.
         let Ok(Ok(slot)) = timeout_at(latest_start, self.slots.acquire()).await else {
             return Err(ReadError::Overloaded);
@@ -59,11 +69,18 @@ impl Guard {
         if attempt.is_revoked() {
             return Err(ReadError::BreakerOpen);
         }
-        Ok(Admission { deadline: arrived + self.timeout, attempt, paused_until: &self.paused_until, _slot: slot })
+        Ok(Admission {
+            deadline: arrived + self.timeout,
+            attempt,
+            paused_until: &self.paused_until,
+            _slot: slot,
+            _place: place,
+        })
     }
 
     /// Waits until the rate limit allows one more request.
     pub async fn take_turn(&self, latest: Instant) -> Result<(), ReadError> {
+        let _first = timeout_at(latest, self.next_turn.lock()).await.map_err(|_| ReadError::RateLimited)?;
         while let Err(wait) = self.rate.check() {
             let turn = Instant::from_std(wait.earliest_possible());
             if turn > latest {
@@ -85,6 +102,7 @@ pub(crate) struct Admission<'a> {
     attempt: Attempt<'a>,
     paused_until: &'a Mutex<Instant>,
     _slot: SemaphorePermit<'a>,
+    _place: OwnedSemaphorePermit,
 }
 
 impl Admission<'_> {
@@ -179,6 +197,20 @@ mod tests {
             read(&guard, Ok(())).await.unwrap();
         }
         assert_eq!(start.elapsed(), Duration::from_secs(2));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn one_requester_s_flood_keeps_another_waiting_for_one_round_only() {
+        let (guard, _) = guard(2, 10);
+        let flood = futures::future::join_all((0..100).map(|_| Requester(1).run(read(&guard, Ok(())))));
+        let quiet = Requester(2).run(async {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+            let start = Instant::now();
+            (read(&guard, Ok(())).await, start.elapsed())
+        });
+        let (flood, (quiet, waited)) = tokio::join!(flood, quiet);
+        assert!(flood.iter().any(Result::is_err));
+        assert_eq!((quiet, waited), (Ok(()), Duration::from_millis(250)));
     }
 
     #[tokio::test(start_paused = true)]

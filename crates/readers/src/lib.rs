@@ -17,6 +17,7 @@ mod postgres;
 mod reader;
 mod reading;
 mod refine;
+mod requester;
 mod settings;
 mod sqlite;
 
@@ -26,4 +27,5 @@ pub use heartbeat::Heartbeat;
 pub use http::{HttpSettings, OAuth, check_header, check_http_url, is_http};
 pub use reader::{MAX_IDS, Reader};
 pub use reading::{Reading, SourceRow, TableShape};
+pub use requester::Requester;
 pub use settings::{Settings, check_url};

@@ -3,6 +3,7 @@
 //! Queries are written once, in SQL that both engines take. `db` holds all that differs between them.
 
 mod audit;
+mod batches;
 mod blob;
 mod db;
 mod dead_letters;
@@ -17,11 +18,13 @@ mod memories;
 mod migrate;
 mod retention;
 mod sources;
+mod writers;
 
 use std::sync::Arc;
 use std::time::SystemTime;
 
 pub use audit::AuditRow;
+pub use batches::Batches;
 pub use dead_letters::DeadLetter;
 use driftline_core::{Digester, Timestamp};
 pub use error::StoreError;
@@ -32,8 +35,8 @@ pub use keys::KeyRow;
 pub use leases::Lease;
 pub use log::{Cursor, Dirtied, LogEntry, Logged, MemoryChange, Receipt, Snapshot};
 pub use memories::{
-    Among, Embedded, EntryFilter, EntryRow, MemoryTx, Nearest, NewEntry, Postings, Reply, StateFilter, StoredGrounding,
-    Unembedded,
+    Among, Embedded, EntryFilter, EntryRow, MemoryTx, Nearest, NewEntry, NewReply, Postings, Reply, StateFilter,
+    StoredGrounding, Unembedded,
 };
 pub use retention::Retention;
 pub use sources::SourceTx;
@@ -51,6 +54,7 @@ pub struct Store {
     db: db::Db,
     digester: Digester,
     committed: Arc<Notify>,
+    writers: Arc<writers::Writers>,
 }
 
 impl Store {
@@ -58,7 +62,8 @@ impl Store {
     pub async fn open(url: &str, max_connections: u32, migrate: bool) -> Result<Self> {
         let db = db::Db::connect(url, max_connections).await?;
         let key = migrate::prepare(&db, migrate).await?;
-        Ok(Self { db, digester: Digester::new(key), committed: Arc::default() })
+        let writers = Arc::new(writers::Writers::new(max_connections));
+        Ok(Self { db, digester: Digester::new(key), committed: Arc::default(), writers })
     }
 
     /// `postgres` or `sqlite`.

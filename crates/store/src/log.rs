@@ -112,7 +112,7 @@ impl LogEntry {
 }
 
 /// Says which cached list of memories is out of date. An empty string stands for none.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct MemoryChange {
     pub subject: String,
     pub user_id: String,
@@ -187,7 +187,24 @@ impl Store {
         let sql = format!(
             "SELECT seq, nonce, at, CASE WHEN seq > {seq} THEN entry END FROM log WHERE seq >= {seq} ORDER BY seq LIMIT {limit}"
         );
-        let rows = self.db.query_plain(&sql).await?;
+        self.entries_after(cursor, &sql).await
+    }
+
+    /// The same, but it stops after the entry that passes `bytes`.
+    pub async fn short_tail(&self, cursor: Cursor, limit: i64, bytes: usize) -> Result<Vec<Logged>> {
+        let (seq, limit) = (cursor.seq, limit + 1);
+        let size = format!("CASE WHEN seq > {seq} THEN length(entry) ELSE 0 END");
+        let sizes = format!("SELECT seq, {size} AS size FROM log WHERE seq >= {seq} ORDER BY seq LIMIT {limit}");
+        let starts = format!("SELECT seq, sum(size) OVER (ORDER BY seq) - size AS start FROM ({sizes}) AS sizes");
+        let last = format!("SELECT max(seq) FROM ({starts}) AS starts WHERE start < {bytes}");
+        let sql = format!(
+            "SELECT seq, nonce, at, CASE WHEN seq > {seq} THEN entry END FROM log WHERE seq BETWEEN {seq} AND ({last}) ORDER BY seq"
+        );
+        self.entries_after(cursor, &sql).await
+    }
+
+    async fn entries_after(&self, cursor: Cursor, sql: &str) -> Result<Vec<Logged>> {
+        let rows = self.db.query_plain(sql).await?;
         match rows.split_first() {
             Some((first, rest)) if Cursor::of(first, 0)? == cursor => rest.iter().map(logged).collect(),
             _ => Err(StoreError::Diverged),

@@ -14,6 +14,9 @@ use serde::{Deserialize, Deserializer};
 
 use crate::problem::Problem;
 
+/// More than a table can have columns in Postgres, and as many as in SQLite.
+const MAX_FIELDS: usize = 2000;
+
 pub struct Path<T>(pub T);
 
 impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T> {
@@ -139,7 +142,14 @@ impl<'de> Visitor<'de> for Names {
 
 impl<'de> Deserialize<'de> for FieldList {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let names = deserializer.deserialize_any(Names)?;
+        let mut names = deserializer.deserialize_any(Names)?;
+        if names.len() > MAX_FIELDS {
+            return Err(D::Error::custom(format!("fields has {} names, and the most is {MAX_FIELDS}", names.len())));
+        }
+        if names.len() > 1 {
+            let mut seen = std::collections::HashSet::new();
+            names.retain(|name| seen.insert(name.clone()));
+        }
         Ok(Self(if names.is_empty() { Selection::All } else { Selection::Named(names.into()) }))
     }
 }

@@ -10,6 +10,7 @@ mod middleware;
 mod problem;
 mod routes;
 mod server;
+mod shares;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -1,22 +1,24 @@
 //! What one replica takes on at once. Past a limit a request is turned away before any work is done on it.
 
+use std::hash::{BuildHasher, RandomState};
 use std::num::NonZeroU32;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
 use axum::extract::Request;
-use axum::http::{Method, StatusCode};
+use axum::http::{Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::Response;
+use driftline_fields::Requester;
 use futures::StreamExt;
 use parking_lot::Mutex;
 use prometheus::{IntCounterVec, register_int_counter_vec};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout_at};
 
 use crate::problem::Problem;
 use crate::server::Surplus;
+use crate::shares::{Share, Shared};
 
 /// A body has this long to arrive, and a second more for each `BYTES_A_SECOND` that has.
 const BODY_WAIT: Duration = Duration::from_secs(30);
@@ -64,25 +66,25 @@ pub(crate) fn shed(limit: &str) -> Problem {
 
 pub(crate) struct Gate {
     pub limits: Limits,
-    requests: Semaphore,
-    bytes: Arc<Semaphore>,
+    requests: Arc<Shared>,
+    bytes: Arc<Shared>,
+    hasher: RandomState,
 }
 
 /// What a request's body has taken of the buffer, or why it was not read to its end.
-type Upload = Arc<Mutex<Result<Option<OwnedSemaphorePermit>, Problem>>>;
+type Upload = Arc<Mutex<Result<Share, Problem>>>;
 
 impl Gate {
     pub fn new(limits: Limits) -> Self {
         for limit in ["connections", "concurrent_requests", "buffered_bytes", "rate_per_key"] {
             SHED.with_label_values(&[limit]);
         }
-        let [requests, bytes] =
-            [limits.concurrent_requests, limits.buffered_bytes].map(|most| Semaphore::new(most as usize));
-        Self { limits, requests, bytes: Arc::new(bytes) }
+        let requests = Shared::new(limits.concurrent_requests);
+        Self { limits, requests, bytes: Shared::new(limits.buffered_bytes), hasher: RandomState::new() }
     }
 
     pub fn in_flight(&self) -> usize {
-        self.limits.concurrent_requests as usize - self.requests.available_permits()
+        self.requests.total()
     }
 
     pub async fn run(&self, request: Request, next: Next) -> Result<Response, Problem> {
@@ -92,23 +94,30 @@ impl Gate {
         if request.extensions().get::<Surplus>().is_some() {
             return Err(shed("connections"));
         }
-        let _turn = self.requests.try_acquire().map_err(|_| shed("concurrent_requests"))?;
+        // The key has not been checked yet, but a request with a wrong one ends at once.
+        let key =
+            request.headers().get(header::AUTHORIZATION).and_then(|value| value.as_bytes().get("bearer ".len()..));
+        let caller = Requester(self.hasher.hash_one(key.map(<[u8]>::trim_ascii)));
+        let mut turn = self.requests.share(caller);
+        if !turn.grow(1) {
+            return Err(shed("concurrent_requests"));
+        }
         if request.method() == Method::GET || request.body().is_end_stream() {
-            return Ok(next.run(request).await);
+            return Ok(caller.run(next.run(request)).await);
         }
         // A batch from the cache never waits, so the queue for the processor would go uncounted without this.
         tokio::task::yield_now().await;
-        let upload: Upload = Arc::new(Mutex::new(Ok(None)));
-        let response = next.run(request.map(|body| self.metered(body, upload.clone()))).await;
+        let upload: Upload = Arc::new(Mutex::new(Ok(self.bytes.share(caller))));
+        let response = caller.run(next.run(request.map(|body| self.metered(body, upload.clone())))).await;
         let failure = upload.lock().as_ref().err().cloned();
         failure.map_or(Ok(response), Err)
     }
 
     fn metered(&self, body: Body, upload: Upload) -> Body {
-        let (bytes, most) = (self.bytes.clone(), self.limits.buffered_bytes as usize);
+        let most = self.limits.buffered_bytes as usize;
         let state = (body.into_data_stream(), Instant::now() + BODY_WAIT);
         Body::from_stream(futures::stream::try_unfold(state, move |(mut chunks, deadline)| {
-            let (bytes, upload) = (bytes.clone(), upload.clone());
+            let upload = upload.clone();
             async move {
                 let fail = |problem| {
                     *upload.lock() = Err(problem);
@@ -125,7 +134,7 @@ impl Gate {
                 else {
                     return Ok::<_, axum::Error>(None);
                 };
-                hold(&upload, bytes, chunk.len(), most).map_err(fail)?;
+                hold(&upload, chunk.len(), most).map_err(fail)?;
                 let deadline = deadline + Duration::from_secs_f64(chunk.len() as f64 / BYTES_A_SECOND);
                 Ok(Some((chunk, (chunks, deadline))))
             }
@@ -133,17 +142,12 @@ impl Gate {
     }
 }
 
-fn hold(upload: &Upload, bytes: Arc<Semaphore>, count: usize, most: usize) -> Result<(), Problem> {
+fn hold(upload: &Upload, count: usize, most: usize) -> Result<(), Problem> {
     let mut upload = upload.lock();
     let held = upload.as_mut().map_err(|problem| problem.clone())?;
-    if held.as_ref().map_or(0, OwnedSemaphorePermit::num_permits) + count > most {
+    if held.amount + count > most {
         let detail = "the body is larger than limits.buffered_bytes; send it in parts, or raise that";
         return Err(Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "body_too_large", detail));
     }
-    let more = bytes.try_acquire_many_owned(count as u32).map_err(|_| shed("buffered_bytes"))?;
-    match held {
-        Some(held) => held.merge(more),
-        None => *held = Some(more),
-    }
-    Ok(())
+    if held.grow(count) { Ok(()) } else { Err(shed("buffered_bytes")) }
 }

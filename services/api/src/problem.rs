@@ -185,7 +185,7 @@ impl From<KnowledgeError> for Problem {
                 })
             }
             KnowledgeError::UnknownToken => Self::new(StatusCode::CONFLICT, "unknown_token", detail),
-            KnowledgeError::Invalid(_) => Self::bad_request(detail),
+            KnowledgeError::Invalid(_) | KnowledgeError::TooLarge(_) => Self::bad_request(detail),
             KnowledgeError::Fields(error) => error.into(),
             KnowledgeError::Memory(error) => error.into(),
             KnowledgeError::Store(error) => error.into(),

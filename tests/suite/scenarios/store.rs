@@ -15,7 +15,7 @@ use driftline_core::{
     Delivery, Effects, EntityId, EntityKey, EntityType, Event, PartitionId, Read, Source, Timestamp, Timing, Transport,
     ValuesFrom, Watermark,
 };
-use driftline_store::{Among, Cursor, DeadLetter, EntryRow, Facts, MemoryTx, NewEntry, SourceTx, Store, now};
+use driftline_store::{Among, Cursor, DeadLetter, EntryRow, Facts, MemoryTx, NewEntry, NewReply, SourceTx, Store, now};
 use driftline_tests::stack::Scratch;
 
 /// Text that would break a query, an array literal or a JSON list if it were spliced in, and near twins.
@@ -145,9 +145,14 @@ impl Crm {
 }
 
 /// A shared memory about `customer:42`.
+fn reply(entry: &str) -> NewReply {
+    NewReply { key: "key".into(), request: "digest".into(), entry: entry.into(), outcome: "created" }
+}
+
 fn entry(id: &str) -> NewEntry<'_> {
     NewEntry {
         grounding: None,
+        terms: &[],
         id,
         supersedes: None,
         author: "support",
@@ -169,7 +174,7 @@ fn entry(id: &str) -> NewEntry<'_> {
 async fn append(store: &Store, tenant: &str, entry: NewEntry<'_>) -> Result<Cursor> {
     let mut tx = store.write_memories(tenant).await?;
     tx.append(&entry).await?;
-    Ok(tx.commit(None).await?.cursor())
+    Ok(tx.commit().await?.cursor())
 }
 
 async fn last_of(tx: &mut MemoryTx<'_>, chain: &str) -> Result<EntryRow> {

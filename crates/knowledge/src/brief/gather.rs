@@ -186,7 +186,7 @@ fn list(step: &Step, resolved: &Resolved) -> Result<(List, Vec<EntityId>), Knowl
         count: members.as_ref().map(|members| members.ids.len()),
         children: Vec::new(),
     };
-    Ok((list, members.map(|members| members.ids).unwrap_or_default()))
+    Ok((list, members.map(|members| members.ids.clone()).unwrap_or_default()))
 }
 
 fn implied(visit: &Visit, answer: &Answer) -> Vec<Name> {

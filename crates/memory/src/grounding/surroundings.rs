@@ -118,10 +118,14 @@ impl Memories {
             let child = &row.resolved.want.target.key;
             all.links.extend(self.parents_of(&row.resolved).into_iter().map(|parent| (child.clone(), parent.key)));
         }
-        let existing: Vec<_> =
-            all.rows.iter().filter(|row| row.exists()).map(|row| &row.resolved.want.target).collect();
-        if pass.with_former && !existing.is_empty() {
-            all.former = self.fields.former_values(&existing).await?;
+        let changed: Vec<_> = all
+            .rows
+            .iter()
+            .filter(|row| row.exists() && row.resolved.may_have_former_values())
+            .map(|row| &row.resolved.want.target)
+            .collect();
+        if pass.with_former && !changed.is_empty() {
+            all.former = self.fields.former_values(&changed).await?;
         }
         Ok(all)
     }
@@ -194,7 +198,8 @@ impl Surroundings {
         self.is_partial |= relation.is_unreachable();
         let Target { ty, key, relation: Some(to_parent) } = &relation.want.target else { return Vec::new() };
         let parent = EntityKey { kind: to_parent.parent.clone(), ..key.clone() };
-        let ids = relation.members().1.map(|members| members.ids).unwrap_or_default();
+        let members = relation.members().1;
+        let ids = members.as_ref().map_or(&[][..], |members| &members.ids);
         let spelled: Vec<_> = ids.iter().map(EntityId::as_str).collect();
         let named = driftline_grounding::named(text, &ty.name, &spelled).into_iter().map(|n| (&ids[n], Role::Named));
         let newest = ids.iter().rev().take(MAX_CHILDREN).map(|id| (id, Role::Related));

@@ -18,6 +18,7 @@ use crate::{Action, Caller, Entry, Memories, MemoryError, NewMemory, State};
 const PROBLEMS_SHOWN: usize = 20;
 /// The rest of a file is grounded in the background, so that an import does not wait for its source.
 const GROUNDED_AT_ONCE: usize = 500;
+const PLACED_AT_ONCE: usize = 500;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -121,6 +122,8 @@ impl Memories {
             if problems.len() == PROBLEMS_SHOWN {
                 break;
             }
+            // Most items wait for nothing, and other requests need their turns.
+            tokio::task::coop::consume_budget().await;
         }
         if !problems.is_empty() {
             return Err(MemoryError::BadImport(problems));
@@ -226,10 +229,16 @@ impl Memories {
             outgoing = desk.tx.list(&scope).await?;
             desk.spare = outgoing.len() as i64;
         }
-        for (line, step) in steps {
-            match take(desk, step, import, &mut counts).await {
-                Ok(ids) => kept.extend(ids),
-                Err(error) => return Err(MemoryError::BadImport(vec![on_line(line, error)?])),
+        let mut steps = steps.into_iter().peekable();
+        while steps.peek().is_some() {
+            let some: Vec<_> = steps.by_ref().take(PLACED_AT_ONCE).collect();
+            desk.expect(some.iter().filter_map(|(_, step)| step.body()).collect()).await?;
+            for (line, step) in some {
+                match take(desk, step, import, &mut counts).await {
+                    Ok(ids) => kept.extend(ids),
+                    Err(error) => return Err(MemoryError::BadImport(vec![on_line(line, error)?])),
+                }
+                tokio::task::coop::consume_budget().await;
             }
         }
         for row in outgoing.into_iter().filter(|row| !kept.contains(&row.id) && !kept.contains(&row.chain)) {

@@ -8,7 +8,7 @@ use driftline_store::Among;
 use super::json::{Exported, Stored};
 use super::{Import, Imported, Mode};
 use crate::body::Body;
-use crate::desk::{Desk, Draft, Prepared};
+use crate::desk::{Desk, Draft, Placed, Prepared};
 use crate::{Action, Entry, MemoryError, Outcome, State};
 
 pub(super) enum Step {
@@ -16,6 +16,13 @@ pub(super) enum Step {
     Write(Prepared, Option<String>),
     Keep(Arc<Entry>),
     Restore(Stored),
+}
+
+impl Step {
+    /// The memory that it will place by the rules, if it is of that kind.
+    pub fn body(&self) -> Option<&Body> {
+        if let Self::Write(prepared, _) = self { Some(&prepared.body) } else { None }
+    }
 }
 
 /// Returns the entries or chains that the step speaks for.
@@ -38,7 +45,7 @@ pub(super) async fn take(
             Ok(Vec::new())
         }
         Step::Write(prepared, _) => {
-            let (id, outcome) = desk.place(&prepared, import.mode == Mode::Merge).await?;
+            let Placed { id, outcome, .. } = desk.place(&prepared, import.mode == Mode::Merge).await?;
             let replaced = prepared.replaced;
             *match outcome {
                 Outcome::Created if replaced.is_some() => &mut counts.revised,

@@ -138,6 +138,14 @@ impl Db {
         }
     }
 
+    /// A table of the list that is bound as this parameter, whose one column is `value`.
+    pub fn each(&self, parameter: usize, name: &str) -> String {
+        match self {
+            Self::Postgres(_) => format!("unnest(${parameter}) AS {name} (value)"),
+            Self::Sqlite { .. } => format!("json_each(${parameter}) AS {name}"),
+        }
+    }
+
     /// Completes `select`, which ends with the last column of a key, for each value of a list bound as this parameter.
     ///
     /// Given [`Db::among`], Postgres reads every row with the key's other columns while it believes that they are few, as

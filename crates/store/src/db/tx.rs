@@ -1,11 +1,12 @@
 //! One transaction. If it is dropped unfinished, its connection is closed, so the pool never holds an open one.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use sqlx::pool::PoolConnection;
 use sqlx::{AssertSqlSafe, Postgres, Sqlite};
 
-use super::args::{self, Arg, Row, args};
+use super::args::{self, Arg, Row};
 use crate::{Result, StoreError};
 
 /// A link that drops packets gives no error, so every statement has a deadline.
@@ -29,6 +30,11 @@ async fn within<T>(timeout: Duration, work: impl Future<Output = sqlx::Result<T>
         Ok(result) => Ok(result?),
         Err(_) => Err(StoreError::Unavailable(format!("it did not answer within {timeout:?}"))),
     }
+}
+
+fn lock_number(parts: &[&str]) -> i64 {
+    let [a, b, c, d, e, f, g, h, ..] = *blake3::hash(parts.join("\0").as_bytes()).as_bytes();
+    i64::from_le_bytes([a, b, c, d, e, f, g, h])
 }
 
 impl Tx {
@@ -123,18 +129,27 @@ impl Tx {
 
     /// Holds a named lock until the transaction ends. A SQLite write transaction already excludes all others.
     pub async fn lock(&mut self, parts: &[&str]) -> Result<()> {
-        self.advise("SELECT pg_advisory_xact_lock($1)", parts).await
+        self.advise("pg_advisory_xact_lock", parts).await
     }
 
-    /// The same, but it excludes only those who call [`Tx::lock`].
+    /// Several such locks, always in one order.
+    pub async fn lock_all(&mut self, names: Vec<[&str; 3]>) -> Result<()> {
+        if names.is_empty() || !self.is_postgres() {
+            return Ok(());
+        }
+        let numbers: BTreeSet<_> = names.iter().map(|name| lock_number(name)).collect();
+        let calls: Vec<_> = numbers.iter().map(|number| format!("SELECT pg_advisory_xact_lock({number})")).collect();
+        self.script(&calls.join("; ")).await
+    }
+
+    /// Like [`Tx::lock`], but it excludes only those who call that.
     pub async fn share(&mut self, parts: &[&str]) -> Result<()> {
-        self.advise("SELECT pg_advisory_xact_lock_shared($1)", parts).await
+        self.advise("pg_advisory_xact_lock_shared", parts).await
     }
 
-    async fn advise(&mut self, sql: &str, parts: &[&str]) -> Result<()> {
+    async fn advise(&mut self, function: &str, parts: &[&str]) -> Result<()> {
         if self.is_postgres() {
-            let [a, b, c, d, e, f, g, h, ..] = *blake3::hash(parts.join("\0").as_bytes()).as_bytes();
-            self.execute(sql, &args![i64::from_le_bytes([a, b, c, d, e, f, g, h])]).await?;
+            self.script(&format!("SELECT {function}({})", lock_number(parts))).await?;
         }
         Ok(())
     }

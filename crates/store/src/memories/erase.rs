@@ -92,6 +92,7 @@ impl MemoryTx<'_> {
     /// Records that these were erased. Each is `user`, `entity` or `entry`, and its name.
     pub async fn forbid(&mut self, names: &[[&str; 2]]) -> Result<()> {
         self.logged.erased = true;
+        self.has_erasures = Some(true);
         let (digests, at): (Vec<_>, _) =
             (names.iter().map(|&name| self.store.digester().hex(name)).collect(), now().micros());
         let rows: Vec<_> = digests.iter().map(|digest| args![self.tenant, &**digest, at]).collect();
@@ -106,6 +107,13 @@ impl MemoryTx<'_> {
 
     /// When any of these was last erased.
     pub async fn erased_at(&mut self, names: &[[&str; 2]]) -> Result<Option<Timestamp>> {
+        if self.has_erasures.is_none() {
+            let any = self.tx.first("SELECT at FROM erasures WHERE tenant = $1 LIMIT 1", &args![self.tenant]).await?;
+            self.has_erasures = Some(any.is_some());
+        }
+        if self.has_erasures == Some(false) {
+            return Ok(None);
+        }
         let digests: Vec<_> = names.iter().map(|&name| self.store.digester().hex(name)).collect();
         let sql = format!("SELECT max(at) FROM erasures WHERE tenant = $1 AND digest {}", self.store.db.among(2));
         let row =
@@ -120,6 +128,7 @@ impl MemoryTx<'_> {
     }
 
     async fn texts(&mut self, sql: &str, value: Arg<'_>) -> Result<BTreeSet<String>> {
+        self.insert_held_back().await?;
         self.tx.query(sql, &args![self.tenant, value]).await?.iter().map(|row| row.get(0)).collect()
     }
 }

@@ -25,7 +25,9 @@ impl MemoryTx<'_> {
     /// Replaces an entry's grounding, and has the indexer look at it again.
     pub async fn reground(&mut self, entry: &EntryRow, grounding: &StoredGrounding) -> Result<()> {
         let tenant = self.tenant;
-        self.put_grounding(&entry.id, grounding).await?;
+        self.insert_held_back().await?;
+        let sql = "INSERT INTO groundings VALUES ($1, $2, $3) ON CONFLICT (tenant, entry) DO UPDATE SET grounding = $3";
+        self.tx.execute(sql, &args![tenant, &*entry.id, &grounding.bytes[..]]).await?;
         let sql = format!("DELETE FROM deps WHERE tenant = $1 AND entry = $2 AND target LIKE '{MENTION}%'");
         self.tx.execute(&sql, &args![tenant, &*entry.id]).await?;
         let targets = grounding.targets();
@@ -39,15 +41,11 @@ impl MemoryTx<'_> {
 
     /// Every revision, in any state, that mentions one of these entities.
     pub async fn mentioning(&mut self, entities: Vec<&str>) -> Result<Vec<EntryRow>> {
+        self.insert_held_back().await?;
         let targets: Vec<_> = entities.iter().map(|entity| format!("{MENTION}{entity}")).collect();
         let targets: Vec<_> = targets.iter().map(String::as_str).collect();
         let among = self.store.db.among(2);
         let sql = format!("{EVERY} AND e.id IN (SELECT entry FROM deps WHERE tenant = $1 AND target {among})");
         select(&self.store.db, &mut self.tx, &sql, &args![self.tenant, targets]).await
-    }
-
-    pub(super) async fn put_grounding(&mut self, entry: &str, grounding: &StoredGrounding) -> Result<()> {
-        let sql = "INSERT INTO groundings VALUES ($1, $2, $3) ON CONFLICT (tenant, entry) DO UPDATE SET grounding = $3";
-        self.tx.execute(sql, &args![self.tenant, entry, &grounding.bytes[..]]).await.map(drop)
     }
 }

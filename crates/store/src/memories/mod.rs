@@ -1,19 +1,22 @@
 //! The memory log. The store knows its shape: chains of entries, each with an opaque body and opaque acts.
 
+mod appending;
 mod erase;
+mod foresight;
 mod groundings;
 mod read;
 mod terms;
 mod vectors;
 mod write;
 
+pub use appending::NewEntry;
 use driftline_core::Timestamp;
 pub(crate) use groundings::MENTION;
 pub use groundings::StoredGrounding;
 pub use read::{EntryFilter, StateFilter};
 pub use terms::Postings;
 pub use vectors::{Embedded, Nearest, Unembedded};
-pub use write::{Among, MemoryTx, NewEntry, Reply};
+pub use write::{Among, MemoryTx, NewReply, Reply};
 
 use crate::Result;
 use crate::db::{Arg, Db, Tx, args};

@@ -2,7 +2,7 @@
 //!
 //! Terms are keyed digests. The user comes before the term in the key, so a search reads only its own scope.
 
-use super::{EntryFilter, MemoryTx};
+use super::EntryFilter;
 use crate::db::{Arg, Row, args};
 use crate::{Result, Store};
 
@@ -30,13 +30,16 @@ pub struct Postings {
     pub cut: bool,
 }
 
-impl MemoryTx<'_> {
-    pub async fn index(&mut self, entry: &str, user_id: &str, terms: &[(String, i64)]) -> Result<()> {
-        let length: i64 = terms.iter().map(|(_, count)| count).sum();
-        let terms = terms.iter().map(|(term, count)| (&**term, *count)).chain([(EVERY, 0)]);
-        let rows: Vec<_> = terms.map(|(term, count)| args![self.tenant, user_id, term, entry, count, length]).collect();
-        self.tx.insert("terms (tenant, user_id, term, entry, count, length)", &rows, "").await
-    }
+/// An entry's rows in `terms`.
+pub(super) fn rows<'a>(
+    tenant: &'a str,
+    user_id: &'a str,
+    entry: &'a str,
+    terms: &'a [(String, i64)],
+) -> impl Iterator<Item = [Arg<'a>; 6]> {
+    let length: i64 = terms.iter().map(|(_, count)| count).sum();
+    let terms = terms.iter().map(|(term, count)| (&**term, *count)).chain([(EVERY, 0)]);
+    terms.map(move |(term, count)| args![tenant, user_id, term, entry, count, length])
 }
 
 impl Store {

@@ -5,7 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{EntryFilter, MemoryTx};
+use super::EntryFilter;
 use crate::db::{Tx, args};
 use crate::{Result, Store, now};
 
@@ -39,12 +39,6 @@ pub struct Nearest {
     pub pending: i64,
     /// The scope is larger than can be scored without pgvector, so only its newest entries were.
     pub cut: bool,
-}
-
-impl MemoryTx<'_> {
-    pub(super) async fn await_embedding(&mut self, entry: &str) -> Result<()> {
-        self.tx.execute("INSERT INTO vectors VALUES ($1, $2, '', NULL)", &args![self.tenant, entry]).await.map(drop)
-    }
 }
 
 impl Store {

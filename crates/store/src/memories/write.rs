@@ -3,44 +3,26 @@
 //! A chain belongs to one user, or to none, for life. So one lock for each user orders all that can conflict:
 //! duplicates, revisions, topics, turns and the cap. Locks are taken in the order: tenant, request key, user, head.
 
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use driftline_core::Timestamp;
+use tokio::sync::OwnedSemaphorePermit;
 
-use super::{EVERY, EntryFilter, EntryRow, LAST, StoredGrounding, select};
+use super::appending::HeldBack;
+use super::{EVERY, EntryFilter, EntryRow, LAST, select};
 use crate::db::{Arg, Tx, args};
 use crate::log::{self, Cursor, LogEntry, MemoryChange, Receipt};
 use crate::{AuditRow, Result, Store, audit, now};
 
 const BULK_STATEMENT_TIMEOUT: Duration = Duration::from_secs(120);
 
-pub struct NewEntry<'a> {
-    pub id: &'a str,
-    /// The last entry of the chain that this one continues.
-    pub supersedes: Option<&'a EntryRow>,
-    pub author: &'a str,
-    pub at: Timestamp,
-    pub body: &'a [u8],
-    pub grounding: Option<&'a StoredGrounding>,
-    /// The entities and entries that it is about, rests on or cites, its `run ID` and `user ID` by provenance,
-    /// and a `has DIGEST` for each value of its metadata.
-    pub targets: &'a [String],
-    pub state: &'a str,
-    pub subject: &'a str,
-    pub user_id: &'a str,
-    pub agent_id: &'a str,
-    pub run_id: &'a str,
-    pub topic: &'a str,
-    pub turn: &'a str,
-    pub rank: i64,
-    pub fingerprint: &'a str,
-}
-
 /// Which entries to find inside a transaction.
 pub enum Among<'a> {
     /// In any state.
     Id(&'a str),
     Fingerprint(&'a str),
+    /// The entry that supersedes this one.
+    After(&'a str),
     /// The last entry of a chain, in any state.
     Chain(&'a str),
     /// Active ones.
@@ -63,6 +45,14 @@ pub struct Reply {
     pub receipt: Receipt,
 }
 
+/// What a request with an idempotency key is told, to be kept with the receipt. The key and request are digests.
+pub struct NewReply {
+    pub key: String,
+    pub request: String,
+    pub entry: String,
+    pub outcome: &'static str,
+}
+
 pub struct MemoryTx<'a> {
     pub(super) store: &'a Store,
     pub(super) tenant: &'a str,
@@ -70,57 +60,95 @@ pub struct MemoryTx<'a> {
     pub(super) logged: LogEntry,
     /// It holds the whole tenant, and needs no other lock.
     alone: bool,
+    locked_users: HashSet<String>,
+    pub(super) held_back: Vec<HeldBack>,
+    /// Fingerprints and topics that no entry is known to have.
+    pub(super) unused_keys: HashSet<String>,
+    /// Whether the tenant has ever erased anything, once that has been asked.
+    pub(super) has_erasures: Option<bool>,
     pub audit: Vec<AuditRow>,
+    pub replies: Vec<NewReply>,
+    _turn: OwnedSemaphorePermit,
 }
 
-async fn reply(store: &Store, tx: &mut Tx, tenant: &str, key: &str) -> Result<Option<Reply>> {
-    let sql = "SELECT request, entry, outcome, seq, nonce FROM replies WHERE tenant = $1 AND request_key = $2";
-    let Some(row) = tx.first(sql, &args![tenant, key]).await? else { return Ok(None) };
-    let receipt = Receipt { cursor: Cursor::of(&row, 3)?, storage: store.engine() };
-    Ok(Some(Reply { request: row.get(0)?, entry: row.get(1)?, outcome: row.get(2)?, receipt }))
+async fn replies(store: &Store, tx: &mut Tx, tenant: &str, keys: Vec<&str>) -> Result<HashMap<String, Reply>> {
+    let select =
+        "SELECT request, entry, outcome, seq, nonce, request_key FROM replies WHERE tenant = $1 AND request_key";
+    let mut found = HashMap::new();
+    for row in tx.query(&store.db.for_each(select, 2), &args![tenant, keys]).await? {
+        let receipt = Receipt { cursor: Cursor::of(&row, 3)?, storage: store.engine() };
+        found.insert(row.get(5)?, Reply { request: row.get(0)?, entry: row.get(1)?, outcome: row.get(2)?, receipt });
+    }
+    Ok(found)
 }
 
 impl Store {
     pub async fn write_memories<'a>(&'a self, tenant: &'a str) -> Result<MemoryTx<'a>> {
-        let mut tx = self.db.write().await?;
-        tx.share(&["memories", tenant]).await?;
-        Ok(self.memory_tx(tenant, tx, false))
+        let mut writing = self.memory_tx(tenant, false).await?;
+        writing.tx.share(&["memories", tenant]).await?;
+        Ok(writing)
     }
 
     /// For work across users, such as an import. The tenant's other writers of memories wait.
     pub async fn write_memories_alone<'a>(&'a self, tenant: &'a str) -> Result<MemoryTx<'a>> {
-        let mut tx = self.db.write().await?;
-        tx.lock(&["memories", tenant]).await?;
-        tx.allow(BULK_STATEMENT_TIMEOUT);
-        Ok(self.memory_tx(tenant, tx, true))
+        let mut writing = self.memory_tx(tenant, true).await?;
+        writing.tx.lock(&["memories", tenant]).await?;
+        writing.tx.allow(BULK_STATEMENT_TIMEOUT);
+        Ok(writing)
     }
 
-    fn memory_tx<'a>(&'a self, tenant: &'a str, tx: Tx, alone: bool) -> MemoryTx<'a> {
-        let logged = LogEntry { tenant: tenant.into(), ..LogEntry::default() };
-        MemoryTx { store: self, tenant, tx, logged, alone, audit: Vec::new() }
+    async fn memory_tx<'a>(&'a self, tenant: &'a str, alone: bool) -> Result<MemoryTx<'a>> {
+        let turn = self.writers.turn(tenant).await?;
+        Ok(MemoryTx {
+            store: self,
+            tenant,
+            tx: self.db.write().await?,
+            logged: LogEntry { tenant: tenant.into(), ..LogEntry::default() },
+            alone,
+            locked_users: HashSet::new(),
+            held_back: Vec::new(),
+            unused_keys: HashSet::new(),
+            has_erasures: None,
+            audit: Vec::new(),
+            replies: Vec::new(),
+            _turn: turn,
+        })
     }
 
     pub async fn reply(&self, tenant: &str, key: &str) -> Result<Option<Reply>> {
         let mut tx = self.db.read().await?;
-        let found = reply(self, &mut tx, tenant, key).await?;
+        let found = replies(self, &mut tx, tenant, vec![key]).await?.remove(key);
         tx.finish().await;
         Ok(found)
     }
 }
 
 impl MemoryTx<'_> {
-    /// Waits for any other request with this key, and returns its reply.
-    pub async fn lock_request(&mut self, key: &str) -> Result<Option<Reply>> {
-        self.tx.lock(&["request", self.tenant, key]).await?;
-        reply(self.store, &mut self.tx, self.tenant, key).await
+    /// Waits for any other requests with these keys, and returns their replies.
+    pub async fn lock_requests(&mut self, keys: Vec<&str>) -> Result<HashMap<String, Reply>> {
+        if keys.is_empty() {
+            return Ok(HashMap::new());
+        }
+        self.tx.lock_all(keys.iter().map(|key| ["request", self.tenant, key]).collect()).await?;
+        replies(self.store, &mut self.tx, self.tenant, keys).await
     }
 
     /// Waits for any other writer of this user's memories, or of the shared ones.
     pub async fn lock_user(&mut self, user_id: &str) -> Result<()> {
-        if self.alone { Ok(()) } else { self.tx.lock(&["user", self.tenant, user_id]).await }
+        self.lock_users(vec![user_id]).await
+    }
+
+    /// Call it once for all the users that the transaction will write for, so that two cannot deadlock.
+    pub async fn lock_users(&mut self, mut users: Vec<&str>) -> Result<()> {
+        users.retain(|user| !self.alone && self.locked_users.insert((*user).into()));
+        self.tx.lock_all(users.iter().map(|user| ["user", self.tenant, user]).collect()).await
     }
 
     pub async fn find(&mut self, among: Among<'_>) -> Result<Vec<EntryRow>> {
+        if matches!(among, Among::Fingerprint(key) | Among::Topic(key) if self.unused_keys.contains(key)) {
+            return Ok(Vec::new());
+        }
+        self.insert_held_back().await?;
         let derived = format!(
             "c.entry IN (SELECT d.entry FROM entries p JOIN deps d ON d.tenant = $1 AND d.target = p.id \
              WHERE p.tenant = $1 AND p.chain {})",
@@ -129,6 +157,7 @@ impl MemoryTx<'_> {
         let (join, condition, value): (&str, &str, Arg) = match among {
             Among::Id(id) => (EVERY, "e.id = $2", id.into()),
             Among::Fingerprint(fingerprint) => (EVERY, "e.fingerprint = $2", fingerprint.into()),
+            Among::After(id) => (EVERY, "e.prev = $2", id.into()),
             Among::Chain(chain) => (LAST, "c.chain = $2", chain.into()),
             Among::Topic(topic) => (LAST, "c.state = 'active' AND c.topic <> '' AND c.topic = $2", topic.into()),
             Among::Turn(turn) => (LAST, "c.state = 'active' AND c.turn <> '' AND c.turn = $2", turn.into()),
@@ -148,12 +177,14 @@ impl MemoryTx<'_> {
     }
 
     pub async fn list(&mut self, filter: &EntryFilter<'_>) -> Result<Vec<EntryRow>> {
+        self.insert_held_back().await?;
         let (sql, values) = filter.sql(self.store, self.tenant);
         select(&self.store.db, &mut self.tx, &sql, &values).await
     }
 
     /// How many chains in this state a user has or, with no user, a subject has; and the lowest-ranked few.
     pub async fn census(&mut self, user_id: &str, subject: &str, state: &str, few: i64) -> Result<(i64, Vec<String>)> {
+        self.insert_held_back().await?;
         let of_subject = if user_id.is_empty() { "subject = $4" } else { "$4 = $4" };
         let scope = format!("FROM chains WHERE tenant = $1 AND user_id = $2 AND state = $3 AND {of_subject}");
         let values = args![self.tenant, user_id, state, subject];
@@ -166,40 +197,11 @@ impl MemoryTx<'_> {
         Ok((count, lowest.iter().map(|row| row.get(0)).collect::<Result<_>>()?))
     }
 
-    pub async fn append(&mut self, new: &NewEntry<'_>) -> Result<()> {
-        let NewEntry { id, supersedes, state, subject, user_id, agent_id, run_id, topic, turn, rank, .. } = *new;
-        let tenant = self.tenant;
-        let (chain, prev) = supersedes.map_or((id, None), |prev| (&prev.chain, Some(&*prev.id)));
-        let entry = args![tenant, id, chain, prev, new.author, new.at.micros(), new.fingerprint];
-        self.tx.execute("INSERT INTO entries VALUES ($1, $2, $3, $4, $5, $6, $7)", &entry).await?;
-        self.tx.execute("INSERT INTO bodies VALUES ($1, $2, $3)", &args![tenant, id, new.body]).await?;
-        let mut mentioned = Vec::new();
-        if let Some(grounding) = new.grounding {
-            self.put_grounding(id, grounding).await?;
-            mentioned = grounding.targets();
-        }
-        let deps: Vec<_> = new.targets.iter().chain(&mentioned).map(|target| args![tenant, id, &**target]).collect();
-        self.tx.insert("deps (tenant, entry, target)", &deps, "ON CONFLICT DO NOTHING").await?;
-        let sql = "INSERT INTO chains VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11) \
-            ON CONFLICT (tenant, chain) DO UPDATE SET entry = $3, state = $4, subject = $5, user_id = $6, \
-            agent_id = $7, run_id = $8, topic = $9, turn = $10, rank = $11";
-        self.tx
-            .execute(sql, &args![tenant, chain, id, state, subject, user_id, agent_id, run_id, topic, turn, rank])
-            .await?;
-        // Only a chain's last entry is searched.
-        for index in if prev.is_some() { &["terms", "vectors"][..] } else { &[] } {
-            self.tx
-                .execute(&format!("DELETE FROM {index} WHERE tenant = $1 AND entry = $2"), &args![tenant, prev])
-                .await?;
-        }
-        self.await_embedding(id).await?;
-        self.logged.memories.extend(supersedes.map(|prev| change(prev, true)));
-        self.logged.memories.push(MemoryChange { subject: subject.into(), user_id: user_id.into(), ended: None });
-        Ok(())
-    }
-
     /// Adds an act to a chain's last entry, which leaves it with this state and rank.
     pub async fn act(&mut self, latest: &EntryRow, act: &[u8], state: &str, rank: i64) -> Result<()> {
+        self.insert_held_back().await?;
+        // An approval or a revival can give a topic an active entry.
+        self.unused_keys.clear();
         let values = args![self.tenant, &*latest.id, latest.acts.len() as i64, act];
         self.tx.execute("INSERT INTO acts VALUES ($1, $2, $3, $4)", &values).await?;
         let sql = "UPDATE chains SET state = $3, rank = $4 WHERE tenant = $1 AND chain = $2";
@@ -212,17 +214,20 @@ impl MemoryTx<'_> {
         self.tx.finish().await;
     }
 
-    /// `reply` is an idempotency key, the request's digest, the entry and the outcome, to be kept with the receipt.
-    pub async fn commit(mut self, reply: Option<[&str; 4]>) -> Result<Receipt> {
+    pub async fn commit(mut self) -> Result<Receipt> {
+        self.insert_held_back().await?;
         let tx = &mut self.tx;
         audit::insert(tx, self.tenant, &self.audit).await?;
-        self.logged.memories.dedup();
+        let mut seen = HashSet::new();
+        self.logged.memories.retain(|change| seen.insert(change.clone()));
         let silent = self.logged.memories.is_empty() && !self.logged.erased;
         let cursor = if silent { log::head(tx).await? } else { log::append(tx, &self.logged).await? };
-        if let Some([key, request, entry, outcome]) = reply {
-            let values = args![self.tenant, key, request, entry, outcome, cursor.seq, cursor.nonce, now().micros()];
-            tx.execute("INSERT INTO replies VALUES ($1, $2, $3, $4, $5, $6, $7, $8)", &values).await?;
+        let at = now().micros();
+        let mut rows = Vec::new();
+        for NewReply { key, request, entry, outcome } in &self.replies {
+            rows.push(args![self.tenant, &**key, &**request, &**entry, *outcome, cursor.seq, cursor.nonce, at]);
         }
+        tx.insert("replies (tenant, request_key, request, entry, outcome, seq, nonce, at)", &rows, "").await?;
         self.store.commit(self.tx, cursor).await
     }
 }

@@ -9,6 +9,7 @@ use axum::extract::{ConnectInfo, Request};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 use axum::routing::{MethodRouter, any};
+use driftline_fields::Requester;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
@@ -31,7 +32,13 @@ pub fn route(api: Router) -> MethodRouter<Arc<App>> {
 async fn answer(router: Router, request: Request) -> Response {
     let headers = request.headers().iter().filter(|(name, _)| FORWARDED.contains(&name.as_str()));
     let headers = headers.map(|(name, value)| (name.clone(), value.clone())).collect();
-    let api = InProcess { router, headers, peer: request.extensions().get().copied(), span: Span::current() };
+    let api = InProcess {
+        router,
+        headers,
+        peer: request.extensions().get().copied(),
+        span: Span::current(),
+        requester: Requester::current(),
+    };
     // `Access` has refused a foreign Host or Origin if there is no key. With keys, any host name is served.
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
@@ -49,6 +56,7 @@ struct InProcess {
     headers: HeaderMap,
     peer: Option<ConnectInfo<SocketAddr>>,
     span: Span,
+    requester: Requester,
 }
 
 impl InProcess {
@@ -76,7 +84,7 @@ impl Api for InProcess {
     async fn request(&self, call: Call) -> Result<(StatusCode, Value), String> {
         let request = self.build(call).map_err(|error| format!("the request cannot be made: {error}"))?;
         // A router is always ready.
-        let Ok(response) = self.router.clone().call(request).instrument(self.span.clone()).await;
+        let Ok(response) = self.requester.run(self.router.clone().call(request)).instrument(self.span.clone()).await;
         let status = response.status();
         let body = to_bytes(response.into_body(), usize::MAX).await.map_err(|error| error.to_string())?;
         Ok((status, serde_json::from_slice(&body).unwrap_or_default()))

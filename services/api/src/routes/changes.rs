@@ -20,6 +20,8 @@ use crate::problem::Problem;
 /// A subscriber with nothing to hear still needs its place moved on, or the log would expire under it.
 const BOOKMARK_EVERY: Duration = Duration::from_secs(15);
 
+type Events = Box<dyn Iterator<Item = Event> + Send>;
+
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
@@ -67,32 +69,41 @@ pub async fn changes(
 
     let ready = Event::default().event("ready").id(feed.cursor().to_string()).data("{}");
     let draining = app.draining.clone().cancelled_owned();
-    let events =
-        stream::unfold((app, access, feed, Instant::now()), |(app, access, mut feed, mut marked)| async move {
-            let commits = feed.next().await.ok()?;
-            let mut events: Vec<_> = commits.into_iter().flat_map(render).collect();
-            if events.is_empty() && marked.elapsed() > BOOKMARK_EVERY {
-                events.push(Event::default().id(feed.cursor().to_string()));
+    let events = stream::unfold(
+        (app, access, feed, Instant::now()),
+        |(app, access, mut feed, mut marked)| async move {
+            let notices = feed.next().await.ok()?;
+            let is_silent = matches!(&notices, Notices::Commit { notices, dirtied, .. } if notices.is_empty() && dirtied.is_empty());
+            let mut events = render(notices);
+            if is_silent && marked.elapsed() > BOOKMARK_EVERY {
+                events = one(Event::default().id(feed.cursor().to_string()));
                 marked = Instant::now();
             }
             access.still_holds(&app).await.then(|| (stream::iter(events), (app, access, feed, marked)))
-        });
+        },
+    );
     let events = stream::iter([ready]).chain(events.flatten()).take_until(draining).map(Ok);
     Ok(Sse::new(events).keep_alive(KeepAlive::default()))
 }
 
-fn render(notices: Notices) -> Vec<Event> {
-    match notices {
-        Notices::Reset { cursor } => vec![Event::default().event("reset").id(cursor.to_string()).data("{}")],
-        Notices::Commit { cursor, notices, dirtied, .. } => {
-            let stale = |notice| Event::default().event("stale").json_data(notice).ok();
-            let mut events: Vec<_> = notices.iter().filter_map(stale).collect();
-            events.extend(dirtied.iter().filter_map(|notice| Event::default().event("memory").json_data(notice).ok()));
-            // Only the last has the id, so a subscriber cut off inside a commit hears all of it again.
-            if let Some(last) = events.pop() {
-                events.push(last.id(cursor.to_string()));
-            }
-            events
-        }
-    }
+/// Each event is made only when the subscriber takes it.
+fn render(notices: Notices) -> Events {
+    let (cursor, notices, dirtied) = match notices {
+        Notices::Reset { cursor } => return one(Event::default().event("reset").id(cursor.to_string()).data("{}")),
+        Notices::Commit { cursor, notices, dirtied, .. } => (cursor, notices, dirtied),
+    };
+    let count = notices.len() + dirtied.len();
+    let stale = notices.into_iter().filter_map(|notice| Event::default().event("stale").json_data(notice).ok());
+    let dirtied = dirtied.into_iter().filter_map(|notice| Event::default().event("memory").json_data(notice).ok());
+    // Only the last has the id, so a subscriber cut off inside a commit hears all of it again.
+    Box::new(
+        stale
+            .chain(dirtied)
+            .zip(1..)
+            .map(move |(event, n)| if n == count { event.id(cursor.to_string()) } else { event }),
+    )
+}
+
+fn one(event: Event) -> Events {
+    Box::new([event].into_iter())
 }

@@ -87,9 +87,10 @@ pub async fn records(
     access: Access,
     Path(source): Path<String>,
     Query(query): Query<RecordsQuery>,
-    Body(body): Body,
+    request: Request,
 ) -> Reply<Pushed> {
     let ingest = app.push_feed(&access, &source)?;
+    let Body(body) = Body::from_request(request, &()).await?;
     let decoder = ingest.clone();
     let records = finished(tokio::task::spawn_blocking(move || decode(&decoder, &body))).await?;
     let report = ingest.push(&records, query.ordered.unwrap_or(true)).await?;

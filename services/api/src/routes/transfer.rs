@@ -1,6 +1,6 @@
 //! Export and import.
 
-use axum::extract::State;
+use axum::extract::{FromRequest, Request, State};
 use axum::http::{HeaderMap, header};
 use axum::response::IntoResponse;
 use driftline_memory::{Export, Filter, Format, Import, Imported, MemoryError, Mode};
@@ -91,9 +91,10 @@ pub async fn import(
     access: Access,
     headers: HeaderMap,
     Query(query): Query<ImportQuery>,
-    Body(body): Body,
+    request: Request,
 ) -> Reply<ImportResult> {
     let (caller, dry_run) = (access.require(&Scope::Write)?, query.dry_run.unwrap_or(false));
+    let Body(body) = Body::from_request(request, &()).await?;
     let text =
         std::str::from_utf8(&body).map_err(|error| Problem::bad_request(format!("the body is not UTF-8: {error}")))?;
     let declared = headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/markdown"));

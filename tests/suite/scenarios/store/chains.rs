@@ -21,7 +21,7 @@ async fn writers_that_lock_a_chain_extend_it_one_after_another() -> Result<()> {
         let mut tx = store.write_memories("acme").await?;
         let last = last_of(&mut tx, "root").await?;
         tx.append(&NewEntry { supersedes: Some(&last), ..entry(id) }).await?;
-        anyhow::Ok((tx.commit(None).await?.cursor().seq, id))
+        anyhow::Ok((tx.commit().await?.cursor().seq, id))
     };
     let mut commits = try_join_all(RIVALS.into_iter().zip(stores.iter().cycle()).map(revise)).await?;
     commits.sort_unstable();
@@ -64,7 +64,7 @@ async fn of_concurrent_twins_one_is_written_and_the_rest_find_it() -> Result<()>
         if twin.is_none() {
             tx.append(&NewEntry { fingerprint: "same", ..entry(id) }).await?;
         }
-        tx.commit(None).await?;
+        tx.commit().await?;
         anyhow::Ok(twin.map_or_else(|| id.to_owned(), |twin| twin.id))
     };
     let mut told = try_join_all(RIVALS.into_iter().zip(stores.iter().cycle()).map(write)).await?;
@@ -80,12 +80,13 @@ async fn concurrent_retries_of_one_request_all_get_the_first_reply() -> Result<(
     let stores = two_replicas(&rig).await?;
     let request = async |(id, store): (&'static str, &Store)| {
         let mut tx = store.write_memories("acme").await?;
-        if let Some(reply) = tx.lock_request("key").await? {
+        if let Some(reply) = tx.lock_requests(vec!["key"]).await?.remove("key") {
             tx.abandon().await;
             return anyhow::Ok((reply.entry, reply.receipt.cursor()));
         }
         tx.append(&entry(id)).await?;
-        Ok((id.to_owned(), tx.commit(Some(["key", "digest", id, "created"])).await?.cursor()))
+        tx.replies.push(super::reply(id));
+        Ok((id.to_owned(), tx.commit().await?.cursor()))
     };
     let mut told = try_join_all(RIVALS.into_iter().zip(stores.iter().cycle()).map(request)).await?;
     told.dedup();

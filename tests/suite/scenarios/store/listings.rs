@@ -53,7 +53,7 @@ async fn filters_tell_scopes_and_states_apart() -> Result<()> {
     let (first, second) = (last_of(&mut tx, "1").await?, last_of(&mut tx, "2").await?);
     tx.append(&NewEntry { supersedes: Some(&first), ..entry("5") }).await?;
     tx.act(&second, b"retract", "retracted", 0).await?;
-    tx.commit(None).await?;
+    tx.commit().await?;
 
     for (filter, expected) in [
         (ACTIVE, &["5", "4", "3"][..]),
@@ -115,11 +115,10 @@ async fn a_search_that_would_load_too_much_keeps_its_rare_terms_and_the_newest_o
     let rig = Rig::new().await?;
     let mut tx = rig.store.write_memories("acme").await?;
     for id in ["1", "2", "3", "4", "5"] {
-        tx.append(&entry(id)).await?;
         let terms = ["common", "rare"].map(|term| (term.to_owned(), 1));
-        tx.index(id, "", &terms[..if id == "1" { 2 } else { 1 }]).await?;
+        tx.append(&NewEntry { terms: &terms[..if id == "1" { 2 } else { 1 }], ..entry(id) }).await?;
     }
-    tx.commit(None).await?;
+    tx.commit().await?;
     let postings =
         async |limit| rig.store.postings("acme", &EntryFilter { limit, ..ACTIVE }, vec!["common", "rare"]).await;
     assert!(!postings(6).await?.cut);

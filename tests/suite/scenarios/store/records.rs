@@ -69,7 +69,8 @@ async fn each_kind_expires_in_its_own_time_and_marks_and_memories_never_do() -> 
     crm.bury(store, &[crm.letter(0, start)]).await?;
     let mut tx = store.write_memories("acme").await?;
     tx.append(&entry("m1")).await?;
-    tx.commit(Some(["key", "digest", "m1", "created"])).await?;
+    tx.replies.push(super::reply("m1"));
+    tx.commit().await?;
 
     let retention = Retention { log: HOUR, reads: HOUR * 3, replies: HOUR * 5, dead_letters: HOUR * 7, audit: HOUR };
     for expired in 0..=4 {
