@@ -64,6 +64,10 @@ impl Run {
         named(&self.report["subjects"], name)
     }
 
+    fn answers(&self, subject: &str) -> impl Iterator<Item = &Value> {
+        items(&self.subject(subject)["traces"]).flat_map(|trace| items(&trace["answers"]))
+    }
+
     fn grades(&self, subject: &str, trace: &str) -> Vec<&str> {
         let answers = &named(&self.subject(subject)["traces"], trace)["answers"];
         items(answers).filter_map(|answer| answer["grade"].as_str()).collect()
@@ -89,7 +93,10 @@ fn on_the_starter_set_driftline_keeps_its_budget_and_each_baseline_shows_its_fla
     assert_eq!(run.subject("driftline-flag")["reads_to_answer"], 0);
     assert_eq!(last("driftline-refresh", "source-and-feed-down"), "flagged");
     assert_eq!(last("driftline-refuse", "source-and-feed-down"), "refused");
-    assert_eq!(run.subject("driftline-refresh")["grades"]["flagged"], 1, "only a source that is down excuses a flag");
+    let declared =
+        items(embedded).filter_map(|trace| trace["name"].as_str()).filter(|name| !name.starts_with("prose-"));
+    let flags = declared.flat_map(|trace| run.grades("driftline-refresh", trace)).filter(|grade| *grade == "flagged");
+    assert_eq!(flags.count(), 1, "only a source that is down excuses a flag");
     assert!(run.grades("driftline-refresh", "quiet-source")[1..].contains(&"from_memory"), "the feed saved no read");
 
     for trace in ["plan-change", "reopened-ticket", "deletion"] {
@@ -100,6 +107,77 @@ fn on_the_starter_set_driftline_keeps_its_budget_and_each_baseline_shows_its_fla
         assert_eq!(last("events-only", trace), "stale_past_budget", "{trace}");
     }
     assert_eq!(run.grades("uniform-ttl", "quiet-source")[1..], ["reread"; 3]);
+    Ok(())
+}
+
+#[test]
+fn a_note_in_prose_is_flagged_exactly_when_it_has_become_false() -> Result<()> {
+    let mut traces = Vec::new();
+    for file in std::fs::read_dir(STARTERS)? {
+        let file = file?;
+        if file.file_name().to_string_lossy().starts_with("prose-") {
+            traces.push(file.path().display().to_string());
+        }
+    }
+    let args: Vec<_> = traces.iter().map(String::as_str).collect();
+    let run = eval(&Scratch::new("eval")?, &args)?;
+    assert!(run.passed, "{}{}", run.stdout, run.stderr);
+    let truths: Vec<_> = run.answers("no-reconciliation").map(|answer| answer["answer"] == answer["truth"]).collect();
+    assert_eq!(truths.len(), 19);
+    assert_eq!(truths.iter().filter(|holds| !**holds).count(), 9);
+    for (subject, warning) in
+        [("driftline-refresh", "flagged"), ("driftline-flag", "flagged"), ("driftline-refuse", "refused")]
+    {
+        for (answer, holds) in run.answers(subject).zip(&truths) {
+            assert_eq!(answer["grade"] == warning, !holds, "{subject}: {answer}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_note_fails_the_run_if_it_states_no_value_or_nothing_tells_of_the_change() -> Result<()> {
+    let trace = |note: &str, feed: &str| {
+        format!(
+            r#"steps = [
+              {{ set = "customer:42", to = {{ plan = "Growth" }} }},
+              {{ learn = "customer:42.plan", note = "{note}" }},
+              {{ feed = "{feed}" }},
+              {{ set = "customer:42", to = {{ plan = "Starter" }} }},
+              {{ wait = "budget" }},
+              {{ ask = "customer:42.plan" }},
+            ]"#
+        )
+    };
+    let folder = Scratch::new("eval")?;
+    folder.write("implied.toml", trace("Gets priority support.", "resumed"))?;
+    folder.write("stalled.toml", trace("On Growth.", "stalled"))?;
+    let run = eval(&folder, &["implied.toml", "stalled.toml"])?;
+    assert!(!run.passed, "{}", run.stdout);
+    assert_eq!(run.grades("driftline-refresh", "implied.toml"), ["stale_past_budget"]);
+    assert_eq!(run.grades("driftline-refresh", "stalled.toml"), ["flagged"]);
+    assert_eq!(run.grades("driftline-flag", "stalled.toml"), ["stale_past_budget"]);
+    Ok(())
+}
+
+#[test]
+fn an_agent_is_given_the_note_to_store_and_can_read_foreign_keys() -> Result<()> {
+    let folder = Scratch::new("eval")?;
+    let trace = r#"steps = [
+      { set = "customer:42", to = { name = "Ana" } },
+      { set = "address:7", to = { city = "Denver" }, belongs_to = "customer:42" },
+      { learn = "address:7.city", note = "Lives in Denver.", about = "customer:42" },
+      { ask = "address:7.customer_id" },
+    ]"#;
+    folder.write("note.toml", trace)?;
+    let run =
+        eval(&folder, &["note.toml", "--agent", &format!("tee requests | '{EVALS}/agent.sh'"), "--min-correct", "1"])?;
+    assert!(run.passed, "{}{}", run.stdout, run.stderr);
+    assert_eq!(run.subject("uniform-ttl")["traces"][0]["answers"][0]["answer"], json!({ "value": "42" }));
+    let requests = std::fs::read_to_string(folder.join("requests"))?;
+    let remember: Value = serde_json::from_str(requests.lines().nth(2).context("too few requests")?)?;
+    assert_eq!(remember["note"], "Lives in Denver.");
+    assert_eq!(remember["about"], "customer:42");
     Ok(())
 }
 
@@ -185,6 +263,13 @@ fn every_bad_trace_is_reported_with_its_file_line_and_cause() -> Result<()> {
         (r#"{ wait = "soon" }"#, r#""soon" is not a duration"#),
         (r#"{ wait = "1s", feed = "stalled" }"#, "a step does one thing"),
         (r#"{ set = "customer:42", to = { "a b" = 1 } }"#, r#""a b" is not a name"#),
+        (r#"{ set = "order:1", to = {}, belongs_to = "customer:43" }"#, "no earlier step sets customer:43"),
+        (
+            r#"{ set = "order:1", to = { customer_id = 42 }, belongs_to = "customer:42" }"#,
+            r#"`belongs_to` needs the field "customer_id" for itself"#,
+        ),
+        (r#"{ learn = "customer:42.plan", note = " " }"#, "the `note` is empty"),
+        (r#"{ learn = "customer:42.plan", about = "customer:42" }"#, "`belongs_to` goes only with `set`"),
     ];
     for (n, (step, _)) in cases.iter().enumerate() {
         let text = format!("steps = [\r\n{{ set = 'customer:42', to = {{ plan = 1 }} }},\r\n{step},\r\n]");

@@ -22,7 +22,7 @@ use super::feed::Change;
 use super::grade::{Answer, Belief};
 use super::instance::Instance;
 use super::source::Meter;
-use super::trace::{Entity, Fact, Row};
+use super::trace::{Entity, Fact, Note, Row};
 
 const LONGEST_LINE: u64 = 1 << 20;
 /// How long an agent gets to exit, once its input or its output is closed.
@@ -88,11 +88,15 @@ impl Agent {
         Ok(if is("flagged")? { Answer::Flagged(belief) } else { Answer::Confident(belief) })
     }
 
-    pub async fn remember(&mut self, fact: &Fact, belief: Belief) -> Result<()> {
+    pub async fn remember(&mut self, fact: &Fact, belief: Belief, note: Option<&Note>) -> Result<()> {
         let mut request = about(fact);
         match belief {
             Some(value) => request["value"] = value.to_json(),
             None => request["gone"] = true.into(),
+        }
+        if let Some(note) = note {
+            request["note"] = note.text.clone().into();
+            request["about"] = note.about.to_string().into();
         }
         self.call("remember", request).await.map(drop)
     }

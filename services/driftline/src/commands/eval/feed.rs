@@ -11,7 +11,7 @@ use serde_json::{Map, Value as Json, json};
 use tokio::sync::Mutex;
 
 use super::instance::Instance;
-use super::source::{KEY, Source, stored, table};
+use super::source::{KEY, Source, table};
 use super::trace::{Entity, Row};
 
 pub const HEARTBEAT_TABLE: &str = "heartbeat";
@@ -71,7 +71,8 @@ impl Feed {
         let mut state = self.state.lock().await;
         self.source.write(entity, after).await?;
         let committed = Instant::now();
-        let columns = after.into_iter().flatten().map(|(field, value)| (field.clone(), json!(stored(value))));
+        let stored = |field, value| json!(self.source.stored(&entity.kind, field, value));
+        let columns = after.into_iter().flatten().map(|(field, value)| (field.clone(), stored(field, value)));
         let row: Map<_, _> = columns.chain([(KEY.into(), json!(entity.id))]).collect();
         let op = match (before, after) {
             (_, None) => "d",

@@ -13,7 +13,7 @@ use serde_json::{Value as Json, json};
 use super::feed::HEARTBEAT_TABLE;
 use super::grade::{Answer, Belief};
 use super::source::{KEY, Source, table};
-use super::trace::Fact;
+use super::trace::{Fact, Note};
 use crate::client::{Client, Failure, Target};
 use crate::config;
 use crate::service::{Role, Service};
@@ -51,7 +51,12 @@ impl Instance {
             let table = table(kind);
             text +=
                 &format!("[entities.{kind}]\nsource = '{name}'\ntable = '{table}'\nkey = '{KEY}'\nexpose = 'all'\n");
-            text.extend(fields.iter().map(|field| format!("fields.{field}.type = 'json'\n")));
+            for field in fields {
+                text += &match source.parent(kind, field) {
+                    Some(parent) => format!("belongs_to.{parent} = {{ by = '{field}', as = '{table}' }}\n"),
+                    None => format!("fields.{field}.type = 'json'\n"),
+                };
+            }
         }
         let variables = |variable: &str| match variable {
             "STORE" => Some(source.file.with_file_name(format!("{name}.db")).display().to_string()),
@@ -81,14 +86,41 @@ impl Instance {
 }
 
 /// Repeats its memory while Driftline calls that fresh, and otherwise gives the field. So both verdicts get graded.
+///
+/// Of a fact that it wrote down in prose it has only the note. It repeats that, with a warning if Driftline gives one.
 pub struct User {
     pub instance: Arc<Instance>,
-    pub on_stale: &'static str,
+    on_stale: &'static str,
     /// The id of the memory of each fact, and the value that it states.
-    pub memories: BTreeMap<Fact, (Json, Value)>,
+    memories: BTreeMap<Fact, (Json, Value)>,
+    /// The same for the facts that it last wrote as prose.
+    notes: BTreeMap<Fact, (String, Value)>,
 }
 
 impl User {
+    pub fn new(instance: Arc<Instance>, on_stale: &'static str) -> Self {
+        Self { instance, on_stale, memories: BTreeMap::new(), notes: BTreeMap::new() }
+    }
+
+    pub async fn answer(&self, fact: &Fact) -> Result<Answer> {
+        match self.notes.get(fact) {
+            Some((id, value)) => self.read_note(id, value).await,
+            None => self.look_up(fact, self.on_stale).await,
+        }
+    }
+
+    async fn read_note(&self, id: &str, value: &Value) -> Result<Answer> {
+        let client = &self.instance.client;
+        let request = client.get(&["v1", "memories", id]).query(&[("on_stale", self.on_stale)]);
+        let memory: Json = match client.send(request).await {
+            Err(Failure::Refused { status: StatusCode::SERVICE_UNAVAILABLE, .. }) => return Ok(Answer::Refused),
+            outcome => outcome?,
+        };
+        let belief = Some(value.clone());
+        // Prose is never fresh, so `unsourced` is the best verdict that it can have.
+        Ok(if memory["freshness"] == "unsourced" { Answer::Confident(belief) } else { Answer::Flagged(belief) })
+    }
+
     pub async fn look_up(&self, fact: &Fact, on_stale: &str) -> Result<Answer> {
         let client = &self.instance.client;
         let request = client.get(&["v1", "knowledge", &fact.entity.kind, &fact.entity.id]);
@@ -111,14 +143,35 @@ impl User {
         })
     }
 
-    pub async fn remember(&mut self, fact: &Fact, belief: Belief) -> Result<()> {
+    pub async fn remember(&mut self, fact: &Fact, belief: Belief, note: Option<&Note>) -> Result<()> {
+        self.notes.remove(fact);
         // That an entity is gone is no value to pin; the lookup alone answers for it.
         let Some(value) = belief else { return Ok(()) };
-        let (client, entity) = (&self.instance.client, fact.entity.to_string());
+        match note {
+            Some(note) => self.write_note(fact, value, note).await,
+            None => self.declare(fact, value).await,
+        }
+    }
+
+    async fn write_note(&mut self, fact: &Fact, value: Value, note: &Note) -> Result<()> {
+        let client = &self.instance.client;
+        let memory = json!({ "text": note.text, "about": note.about.to_string() });
+        let written: Json = client.send(client.post(&["v1", "memories"]).json(&memory)).await?;
+        let id = written["id"].as_str().context("the note was given no id")?;
+        self.notes.insert(fact.clone(), (id.to_owned(), value));
+        Ok(())
+    }
+
+    async fn declare(&mut self, fact: &Fact, value: Value) -> Result<()> {
+        let client = &self.instance.client;
+        let entity = fact.entity.to_string();
         let memory = json!({
             "text": format!("Has seen {}.", fact.field),
             "about": entity,
             "depends_on": [{ "entity": entity, "field": fact.field, "observed": value }],
+            // The text states nothing. Grounded, it would have each change of its first minute read in the background,
+            // and that read charged to whichever question was open.
+            "ground": false,
         });
         let written: Json = client.send(client.post(&["v1", "memories"]).json(&memory)).await?;
         self.memories.insert(fact.clone(), (written["id"].clone(), value));

@@ -22,7 +22,7 @@ const HEARTBEATS_PER_BUDGET: u32 = 5;
 /// One outcome for each of `kinds`.
 pub async fn play(trace: &Trace, kinds: &[Kind], budget: Duration, lane: u16) -> Result<Vec<Outcome>> {
     let folder = tempfile::Builder::new().prefix("driftline-eval-").tempdir()?;
-    let source = Arc::new(Source::create(folder.path(), &trace.story.schema).await?);
+    let source = Arc::new(Source::create(folder.path(), &trace.story).await?);
     let (mut subjects, mut services) = (Vec::new(), Vec::new());
     for kind in kinds {
         subjects.push(kind.start(lane, &source, budget, &mut services).await?);
@@ -73,14 +73,14 @@ impl Stage<'_> {
             Step::Ask(fact) => return self.ask(number, fact).await,
             Step::Set(entity, fields) => self.write(entity, Some(fields)).await?,
             Step::Delete(entity) => self.write(entity, None).await?,
-            Step::Learn { fact, meanwhile } => {
+            Step::Learn { fact, meanwhile, note } => {
                 let seen = try_join_all(self.subjects.iter_mut().map(|subject| subject.learn(fact))).await?;
                 if let Some(fields) = meanwhile {
                     self.write(&fact.entity, Some(fields)).await?;
                 }
                 let learners = self.subjects.iter_mut().zip(&seen);
-                let writes =
-                    learners.filter_map(|(subject, seen)| Some(subject.remember(fact, seen.belief()?.clone())));
+                let writes = learners
+                    .filter_map(|(subject, seen)| Some(subject.remember(fact, seen.belief()?.clone(), note.as_ref())));
                 try_join_all(writes).await?;
             }
             Step::Wait(time) => sleep(*time).await,

@@ -1,4 +1,5 @@
 //! The source of truth for one trace: a SQLite file with a table for each type, whose fields are JSON columns.
+//! A foreign key is plain text, as the key that it refers to is.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,7 +11,7 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteConnection, SqliteJournalMode, Sq
 use sqlx::{AssertSqlSafe, ConnectOptions, Row as _};
 use tokio::sync::Mutex;
 
-use super::trace::{Entity, Row, Schema};
+use super::trace::{Entity, ForeignKeys, Row, Schema, Story};
 
 /// No field's name starts with `_`.
 pub const KEY: &str = "_id";
@@ -22,6 +23,7 @@ pub fn table(kind: &str) -> String {
 pub struct Source {
     pub file: PathBuf,
     pub schema: Schema,
+    foreign_keys: ForeignKeys,
     state: Mutex<State>,
 }
 
@@ -36,7 +38,8 @@ fn table_while(down: bool, kind: &str) -> String {
 }
 
 impl Source {
-    pub async fn create(folder: &Path, schema: &Schema) -> Result<Self> {
+    pub async fn create(folder: &Path, story: &Story) -> Result<Self> {
+        let Story { schema, foreign_keys, .. } = story;
         let file = folder.join("source.db");
         let options = SqliteConnectOptions::new().filename(&file).create_if_missing(true);
         let mut db = options.journal_mode(SqliteJournalMode::Wal).synchronous(SqliteSynchronous::Off).connect().await?;
@@ -45,7 +48,33 @@ impl Source {
             let create = format!("CREATE TABLE {} ({KEY} TEXT PRIMARY KEY{columns})", table(kind));
             sqlx::raw_sql(AssertSqlSafe(create)).execute(&mut db).await?;
         }
-        Ok(Self { file, schema: schema.clone(), state: Mutex::new(State { db, down: false }) })
+        Ok(Self {
+            file,
+            schema: schema.clone(),
+            foreign_keys: foreign_keys.clone(),
+            state: Mutex::new(State { db, down: false }),
+        })
+    }
+
+    /// The type that this field leads to, if it is a foreign key.
+    pub fn parent(&self, kind: &str, field: &str) -> Option<&String> {
+        self.foreign_keys.get(kind)?.get(field)
+    }
+
+    /// A value as its column holds it, and as Debezium sends it.
+    pub fn stored(&self, kind: &str, field: &str, value: &Value) -> Option<String> {
+        match self.parent(kind, field) {
+            Some(_) => value.as_text(),
+            None => (!value.is_null()).then(|| value.as_json().to_owned()),
+        }
+    }
+
+    fn loaded(&self, kind: &str, field: &str, stored: Option<&str>) -> Result<Value> {
+        Ok(match (stored, self.parent(kind, field)) {
+            (None, _) => Value::null(),
+            (Some(id), Some(_)) => Value::text(id),
+            (Some(json), None) => Value::parse(json)?,
+        })
     }
 
     /// Replaces a row, or with `None` deletes it.
@@ -57,8 +86,8 @@ impl Source {
             format!("REPLACE INTO {table} ({KEY}{columns}) VALUES (?{})", ", ?".repeat(row.len()))
         });
         let mut query = sqlx::query(AssertSqlSafe(statement)).bind(&entity.id);
-        for value in row.into_iter().flat_map(Row::values) {
-            query = query.bind(stored(value));
+        for (field, value) in row.into_iter().flatten() {
+            query = query.bind(self.stored(&entity.kind, field, value));
         }
         query.execute(&mut state.db).await?;
         Ok(())
@@ -73,11 +102,6 @@ impl Source {
         }
         Ok(())
     }
-}
-
-/// A value as its column holds it, and as Debezium sends a JSON column.
-pub fn stored(value: &Value) -> Option<&str> {
-    (!value.is_null()).then(|| value.as_json())
 }
 
 /// One subject's way to the source. It counts every read, failed ones too.
@@ -104,7 +128,7 @@ impl Meter {
         let Some(found) = query.fetch_optional(&mut self.source.state.lock().await.db).await? else { return Ok(None) };
         let value = |field: &String| {
             let text: Option<&str> = found.try_get(field.as_str())?;
-            Ok((field.clone(), Value::parse(text.unwrap_or("null"))?))
+            Ok((field.clone(), self.source.loaded(kind, field, text)?))
         };
         fields.iter().map(value).collect::<Result<_>>().map(Some)
     }

@@ -1,6 +1,5 @@
 //! Whatever is being graded, behind one set of calls.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +12,7 @@ use super::feed::Change;
 use super::grade::{Answer, Belief};
 use super::instance::{Instance, User};
 use super::source::{Meter, Source};
-use super::trace::Fact;
+use super::trace::{Fact, Note};
 use crate::service::Service;
 
 #[derive(Clone)]
@@ -57,9 +56,7 @@ impl Kind {
         };
         let meter = Meter::new(source);
         Ok(match self {
-            Self::Driftline { on_stale } => {
-                Subject::Driftline(User { instance: instance().await?, on_stale, memories: BTreeMap::new() })
-            }
+            Self::Driftline { on_stale } => Subject::Driftline(User::new(instance().await?, on_stale)),
             Self::Agent(launch) => Subject::Agent(Agent::start(launch, meter, instance().await?, budget).await?.into()),
             Self::Baseline(forget) => Subject::Baseline(Baseline::new(*forget, meter)),
         })
@@ -99,10 +96,10 @@ impl Subject {
         }
     }
 
-    pub async fn remember(&mut self, fact: &Fact, belief: Belief) -> Result<()> {
+    pub async fn remember(&mut self, fact: &Fact, belief: Belief, note: Option<&Note>) -> Result<()> {
         match self {
-            Self::Driftline(user) => user.remember(fact, belief).await?,
-            Self::Agent(agent) => agent.remember(fact, belief).await?,
+            Self::Driftline(user) => user.remember(fact, belief, note).await?,
+            Self::Agent(agent) => agent.remember(fact, belief, note).await?,
             Self::Baseline(baseline) => baseline.remember(fact, belief),
         }
         Ok(())
@@ -110,7 +107,7 @@ impl Subject {
 
     pub async fn ask(&mut self, fact: &Fact) -> Result<Answer> {
         match self {
-            Self::Driftline(user) => user.look_up(fact, user.on_stale).await,
+            Self::Driftline(user) => user.answer(fact).await,
             Self::Agent(agent) => agent.answer("ask", fact).await,
             Self::Baseline(baseline) => Ok(baseline.answer(fact).await),
         }

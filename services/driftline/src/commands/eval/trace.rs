@@ -13,6 +13,8 @@ use serde_json::Value as Json;
 pub type Row = BTreeMap<String, Value>;
 /// The fields of each entity type.
 pub type Schema = BTreeMap<String, BTreeSet<String>>;
+/// For each entity type, its foreign keys and the types that they lead to.
+pub type ForeignKeys = BTreeMap<String, BTreeMap<String, String>>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -28,6 +30,7 @@ pub struct Trace {
 pub struct Story {
     pub steps: Vec<Step>,
     pub schema: Schema,
+    pub foreign_keys: ForeignKeys,
     entities: BTreeSet<Entity>,
 }
 
@@ -38,6 +41,7 @@ pub enum Step {
     Learn {
         fact: Fact,
         meanwhile: Option<Row>,
+        note: Option<Note>,
     },
     Ask(Fact),
     Wait(Duration),
@@ -48,6 +52,12 @@ pub enum Step {
     Source {
         down: bool,
     },
+}
+
+/// A fact in an agent's own words, to be stored with no dependency.
+pub struct Note {
+    pub text: String,
+    pub about: Entity,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -106,9 +116,12 @@ fn with_dates_as_text(value: Json) -> Json {
 struct Written {
     set: Option<String>,
     to: Option<BTreeMap<String, Json>>,
+    belongs_to: Option<String>,
     delete: Option<String>,
     learn: Option<String>,
     meanwhile: Option<BTreeMap<String, Json>>,
+    note: Option<String>,
+    about: Option<String>,
     ask: Option<String>,
     wait: Option<String>,
     feed: Option<String>,
@@ -117,7 +130,20 @@ struct Written {
 
 impl Story {
     fn add(&mut self, written: Written) -> Result<(), String> {
-        let Written { set, mut to, delete, learn, mut meanwhile, ask, wait, feed, source } = written;
+        let Written {
+            set,
+            mut to,
+            mut belongs_to,
+            delete,
+            learn,
+            mut meanwhile,
+            mut note,
+            mut about,
+            ask,
+            wait,
+            feed,
+            source,
+        } = written;
         let verbs = ["set", "delete", "learn", "ask", "wait", "feed", "source"];
         let given = verbs.into_iter().zip([set, delete, learn, ask, wait, feed, source]);
         let given: Vec<_> = given.filter_map(|(verb, text)| Some((verb, text?))).collect();
@@ -127,14 +153,16 @@ impl Story {
         let step = match (*verb, text.as_str()) {
             ("set", _) => {
                 let (entity, fields) = (entity(text)?, to.take().ok_or("`set` needs `to`, with the new values")?);
-                let row = self.row(&entity, fields)?;
+                let mut row = self.row(&entity, fields)?;
+                row.extend(belongs_to.take().map(|parent| self.foreign_key(&entity, &parent)).transpose()?);
                 Step::Set(entity, row)
             }
             ("delete", _) => Step::Delete(self.known(entity(text)?)?),
             ("learn", _) => {
                 let fact = self.fact(text)?;
                 let meanwhile = meanwhile.take().map(|fields| self.row(&fact.entity, fields)).transpose()?;
-                Step::Learn { fact, meanwhile }
+                let note = note.take().map(|text| self.note(text, about.take(), &fact)).transpose()?;
+                Step::Learn { fact, meanwhile, note }
             }
             ("ask", _) => Step::Ask(self.fact(text)?),
             ("wait", "budget") => Step::OutlastBudget,
@@ -147,6 +175,11 @@ impl Story {
         if to.is_some() || meanwhile.is_some() {
             return Err("`to` goes only with `set`, and `meanwhile` only with `learn`".into());
         }
+        if belongs_to.is_some() || note.is_some() || about.is_some() {
+            return Err(
+                "`belongs_to` goes only with `set`, `note` only with `learn`, and `about` only with `note`".into()
+            );
+        }
         self.steps.push(step);
         Ok(())
     }
@@ -154,9 +187,39 @@ impl Story {
     fn row(&mut self, entity: &Entity, fields: BTreeMap<String, Json>) -> Result<Row, String> {
         let field = |(field, value): (String, Json)| Ok((name(&field)?, Value::from(&with_dates_as_text(value))));
         let row: Row = fields.into_iter().map(field).collect::<Result<_, String>>()?;
+        if let Some(field) = row.keys().find(|field| self.is_foreign_key(&entity.kind, field)) {
+            return Err(format!("{field:?} is a foreign key; change it with `belongs_to`"));
+        }
         self.schema.entry(entity.kind.clone()).or_default().extend(row.keys().cloned());
         self.entities.insert(entity.clone());
         Ok(row)
+    }
+
+    fn is_foreign_key(&self, kind: &str, field: &str) -> bool {
+        self.foreign_keys.get(kind).is_some_and(|keys| keys.contains_key(field))
+    }
+
+    /// The field that ties `child` to `parent`, with its value.
+    fn foreign_key(&mut self, child: &Entity, parent: &str) -> Result<(String, Value), String> {
+        let parent = self.known(entity(parent)?)?;
+        let field = format!("{}_id", parent.kind);
+        let is_new = self.schema.entry(child.kind.clone()).or_default().insert(field.clone());
+        if !is_new && !self.is_foreign_key(&child.kind, &field) {
+            return Err(format!("`belongs_to` needs the field {field:?} for itself; take it out of `to`"));
+        }
+        self.foreign_keys.entry(child.kind.clone()).or_default().insert(field.clone(), parent.kind);
+        Ok((field, Value::text(&parent.id)))
+    }
+
+    fn note(&self, text: String, about: Option<String>, fact: &Fact) -> Result<Note, String> {
+        if text.trim().is_empty() {
+            return Err("the `note` is empty; write what the agent would".into());
+        }
+        let about = match about {
+            Some(about) => self.known(entity(&about)?)?,
+            None => fact.entity.clone(),
+        };
+        Ok(Note { text, about })
     }
 
     fn known(&self, entity: Entity) -> Result<Entity, String> {
