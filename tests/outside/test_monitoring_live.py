@@ -78,6 +78,7 @@ def play(scene: Drill, watcher: Prometheus) -> float:
     search = {"query": "seats", "user_id": USER}
     grows("driftline_embedding_requests_total", *load, lambda: scene.replicas[0].post("/v1/memories/search", search))
     grows('driftline_audits_total{job="pair", outcome="agreed"}', *load)
+    until('count(driftline_dirty_memories{job="pair"} == 1) == 2', *load)
     until('driftline_sampled_memories{job="pair", freshness="stale"} > 0', *load)
     healthy = time.time()
 
@@ -161,9 +162,13 @@ def test_the_panels_show_each_fault_and_where_it_is(run: Run) -> None:
     assert set(run.shown("Doubts by cause", run.ended)) >= {"crm customer undecodable"}
     assert set(run.shown("Requests shed", run.ended)) == {"concurrent_requests"}
     assert run.shown("Answers not fresh, by type", run.ended)["ticket"] > 0
-    assert run.shown("Dirty memories", run.healthy) == {"dirty": 0.5}
+    assert run.shown("Dirty memories", run.healthy) == {"dirty": 1}
+    assert run.shown("Backlog of dirty memories", run.ended) == {"dirty": 2}
+    before, after = before_and_after("Age of the oldest dirty memory")
+    assert 0 < before["oldest"] < after["oldest"] < run.ended - run.began
+    assert run.shown("Memories queued for the indexer", run.ended) == {"judge": 0, "ground": 0}
     assert run.shown("Replicas up", run.healthy) == {"up": 2}
-    for title in ("Answers by verdict", "Stored memories by verdict", "Served memories by verdict"):
+    for title in ("Answers by verdict", "Served memories by verdict"):
         assert sum(run.shown(title, run.ended).values()) == pytest.approx(1), title
 
 

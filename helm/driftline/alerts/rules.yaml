@@ -135,6 +135,45 @@ groups:
           summary: Most reads of {{ $labels.source }} end in an error.
           runbook: docs/runbook.md#driftlinereadsfailing
 
+  # Every API replica reports the one index that they share, hence `max`.
+  - name: driftline-memories
+    rules:
+      # A few memories may stay stale for good, such as pinned ones, so a handful raises nothing.
+      - alert: DriftlineDirtyMemoriesOld
+        expr: |
+          max by (job) (driftline_dirty_memories_oldest_seconds) > 7 * 24 * 3600
+          and max by (job) (driftline_dirty_memories) >= 100
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: Dirty memories have waited for up to {{ $value | humanizeDuration }}.
+          runbook: docs/runbook.md#driftlinedirtymemoriesold
+
+      - alert: DriftlineDirtyMemoriesGrowing
+        expr: |
+          max by (job) (driftline_dirty_memories) - max by (job) (driftline_dirty_memories offset 6h) > 1000
+          and max by (job) (driftline_dirty_memories) > 2 * max by (job) (driftline_dirty_memories offset 6h)
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: The backlog of dirty memories has grown by {{ $value | humanize }} in six hours.
+          runbook: docs/runbook.md#driftlinedirtymemoriesgrowing
+
+      # A working indexer empties this queue or, after an upgrade, shortens it. The gauge stops at 100,000, so a longer
+      # queue shows no progress, and has the half hour to get below that. Grounding waits for sources, so it is left out.
+      - alert: DriftlineIndexerStuck
+        expr: |
+          max by (job) (driftline_queued_memories{task="judge"}) > 0
+          unless on (job) resets(driftline_queued_memories{task="judge"}[10m]) > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: The indexer's queue holds {{ $value | humanize }} memories, and has not shrunk for 30 minutes.
+          runbook: docs/runbook.md#driftlineindexerstuck
+
   - name: driftline-service
     rules:
       - alert: DriftlineReplicaBehind

@@ -23,7 +23,17 @@ NO_FRONTIER = 10**9
 NOT_FRESH = f'driftline_answers_total{{{TYPE}, freshness=~"stale|unverified"}}'
 ANSWERS = f"driftline_answers_total{{{TYPE}}}"
 MISSES = f'driftline_audits_total{{{SOURCE}, outcome="missed"}}'
-SAMPLE = f"driftline_sampled_memories{{{JOB}}}"
+
+
+def indexed(series: str, by: str = "") -> str:
+    """Every replica of a job reports the one index that they share."""
+    return f"sum by ({by}) (max by (job, task) ({series}))"
+
+
+DIRTY = indexed(f"driftline_dirty_memories{{{JOB}}}")
+OLDEST_DIRTY = f"max(driftline_dirty_memories_oldest_seconds{{{JOB}}})"
+# Where DriftlineDirtyMemoriesOld fires.
+WEEK = 7 * 24 * 3600
 
 
 def by_verdict(series: str) -> dict[str, str]:
@@ -86,12 +96,11 @@ def headlines() -> list[Panel]:
         ),
         number(
             "Dirty memories",
-            "The share of sampled active memories that are stale or gone. They are served flagged, and some are "
-            "normal: sources change.",
-            {"dirty": share(f'sum(driftline_sampled_memories{{{JOB}, freshness=~"stale|gone"}})', f"sum({SAMPLE})")},
-            "percentunit",
+            "Active memories that a change has touched, read or not: an upper bound on the stale ones. They are served "
+            "flagged, and some are normal: sources change.",
+            {"dirty": DIRTY},
+            "short",
             base="blue",
-            empty="No memories",
         ),
     ]
 
@@ -271,19 +280,32 @@ def audits() -> list[list[Panel]]:
 
 
 def memories() -> list[list[Panel]]:
-    pooled = f"sum by (freshness) ({SAMPLE}) / on () group_left () (sum({SAMPLE}) > 0)"
     return [
         [
             graph(
-                "Stored memories by verdict",
-                "The replicas' random samples of active memories, pooled. Stale and gone are the dirty ones. Sampling "
-                "reads no source, so unverified includes memories that a refresh would settle.",
-                {"{{freshness}}": pooled},
-                "percentunit",
-                colours=VERDICTS,
-                stacked=True,
-                empty="No memories",
-            ).max(1),
+                "Backlog of dirty memories",
+                "A memory stays in the backlog until it proves sound, or is confirmed, corrected, retracted or "
+                "retired. A steady climb means that nothing is reviewing them.",
+                {"dirty": DIRTY},
+                "short",
+                colours={"dirty": "red"},
+            ).decimals(0),
+            graph(
+                "Age of the oldest dirty memory",
+                "How long the memory that has waited longest has been dirty. The line is at a week.",
+                {"oldest": OLDEST_DIRTY},
+                "s",
+                limit=WEEK,
+            ),
+        ],
+        [
+            graph(
+                "Memories queued for the indexer",
+                "Those that wait to be judged for the backlog, or to be grounded, counted up to 100,000. Until judge "
+                "drains, the backlog is incomplete. Ground fills after an upgrade, and while a source is down.",
+                {"{{task}}": indexed(f"driftline_queued_memories{{{JOB}}}", "task")},
+                "short",
+            ).decimals(0),
             graph(
                 "Served memories by verdict",
                 "The share of the memories that lookups included.",
