@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import httpx
 
-from driftline import Driftline, dependency
+from driftline import Driftline
 
 URL = os.environ.get("DRIFTLINE_URL", "http://127.0.0.1:7410")
 PLANS_WITH_SSO = {"Enterprise"}
@@ -32,13 +32,12 @@ class SupportAgent:
             if note.get("subject") == "sso" and note["freshness"] == "stale":
                 reply = f"My last answer was for {note['changes'][0]['was']}, and your plan has changed. {reply}"
 
-        # The subject makes this note replace the last one, and the dependency ties it to the plan that was seen.
+        # The subject makes this note replace the last one, and Driftline finds the plan in its text.
         saved = self.memory.add(
-            f"Asked about SSO, and was told that it is {'in' if plan in PLANS_WITH_SSO else 'not in'} their plan.",
+            f"Was told that SSO is {'in' if plan in PLANS_WITH_SSO else 'not in'} the {plan} plan.",
             about=self.customer,
             user_id=self.user_id,
             subject="sso",
-            depends_on=[dependency(seen, "plan")],
             provenance={"origin": "conversation"},
         )
         return reply if saved["outcome"] != "quarantined" else f"{reply} I could not make a note of this."

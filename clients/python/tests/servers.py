@@ -7,7 +7,7 @@ import sqlite3
 import subprocess
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -40,6 +40,13 @@ def running(folder: Path, arguments: list[str], url_pattern: str) -> Iterator[st
 
 def demo(folder: Path) -> AbstractContextManager[str]:
     return running(folder, ["demo", "--port", "0"], r"curl 'http://([\d.:]+)/")
+
+
+def wait_until(condition: Callable[[], bool]) -> None:
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
 
 
 @dataclass

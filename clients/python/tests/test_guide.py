@@ -12,5 +12,6 @@ def test_the_guides_python_runs_as_written(tmp_path: Path) -> None:
     code = "\n".join(re.findall(r"```python\n(.*?)```", GUIDE.read_text(encoding="utf-8"), re.DOTALL))
     with demo(tmp_path) as url:
         output = subprocess.check_output([sys.executable, "-c", code], env={"DRIFTLINE_URL": url}, text=True)
-    assert '"May want the SSO add-on." [fresh' in output
-    assert output.endswith("holds\nfresh []\n")
+    assert output.startswith("['plan']\n")
+    assert "On Starter, so may want the SSO add-on." in output
+    assert output.endswith("holds\nfresh\nunsourced ['Osaka']\n")

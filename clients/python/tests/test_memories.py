@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from conftest import Connect
-from servers import FIXTURES, serving
+from servers import FIXTURES, Server, serving, wait_until
 
 from driftline import (
     ConflictError,
@@ -35,6 +35,26 @@ def test_a_memory_from_write_to_erasure(client: Driftline, user: str) -> None:
     assert client.erase(user_id=user)["erased"]["revisions"] == 2
     with pytest.raises(NotFoundError):
         client.get(second["id"])
+
+
+def test_prose_goes_stale_and_is_listed(client: Driftline, server: Server) -> None:
+    customer = server.new_customer()
+    stated = client.add("Is on Growth.", about=customer)
+    implied = client.add("Is a small account.", about=customer)
+    ungrounded = client.add("Was once on Growth.", about=customer, ground=False)
+    assert stated["mentions"] == [{"entity": customer, "field": "plan", "observed": "Growth", "words": "Growth"}]
+    assert ungrounded["grounding"] == "off"
+
+    server.set_plan(customer, "Enterprise")
+    client.invalidate([customer])
+    wait_until(lambda: bool(client.list(about=customer, freshness="stale")["results"]))
+    listed = client.get_all(about=customer, freshness="stale")
+    found = client.search("Growth", about=customer, freshness="stale")
+    for page in (listed, found):
+        assert [memory["id"] for memory in page["results"]] == [stated["id"]]
+        assert page["results"][0]["changes"][0]["now"] == "Enterprise"
+        assert page["total"] == 1
+    assert client.get(implied["id"])["changed_since"] == ["plan"]
 
 
 def test_lists_are_filtered_and_paged(client: Driftline, user: str, monkeypatch: pytest.MonkeyPatch) -> None:

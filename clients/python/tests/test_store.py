@@ -80,6 +80,40 @@ def test_a_graph_sees_its_note_go_stale(store: DriftlineStore, client: Driftline
     assert run() == "stale Enterprise"
 
 
+def test_a_plain_value_is_grounded_in_its_users_entity(client: Driftline, server: Server) -> None:
+    store = DriftlineStore(client, user_at=1, max_age="0s")
+    customer = server.new_customer()
+    notes = ("notes", customer.partition(":")[2])
+    store.put(notes, "prose", {"text": "On Growth, so may want SSO."})
+    store.put(notes, "nested", {"account": {"tier": "Growth"}})
+    store.put(notes, "other", {"text": "Prefers email."})
+    mention = {"entity": customer, "field": "plan", "observed": "Growth", "words": "Growth"}
+    assert value_at(store, notes, "prose")[DRIFTLINE]["mentions"] == [mention]
+
+    server.set_plan(customer, "Enterprise")
+    change = {"entity": customer, "field": "plan", "was": "Growth", "now": "Enterprise"}
+    assert value_at(store, notes, "prose")[DRIFTLINE]["changes"] == [change]
+    assert store.search(notes, query="SSO")[0].value[DRIFTLINE]["freshness"] == "stale"
+    assert keys(store.search(notes, filter={DRIFTLINE: {"freshness": "stale"}})) == ["nested", "prose"]
+    other = value_at(store, notes, "other")[DRIFTLINE]
+    assert (other["freshness"], other["changed_since"]) == ("unsourced", ["plan"])
+
+
+def test_a_value_that_names_an_entity_is_stale_until_it_is_corrected(store: DriftlineStore, server: Server) -> None:
+    customer = server.new_customer()
+    name = customer.replace(":", " ")
+    store.put(NOTES, "k", {"text": f"The {name} is on Growth."})
+    server.set_plan(customer, "Enterprise")
+
+    store.put(NOTES, "k", {**value_at(store, NOTES, "k"), "topic": "billing"})
+    assert value_at(store, NOTES, "k")[DRIFTLINE]["freshness"] == "stale"
+
+    store.put(NOTES, "k", {**value_at(store, NOTES, "k"), "text": f"The {name} is on Enterprise."})
+    verdict = value_at(store, NOTES, "k")[DRIFTLINE]
+    assert verdict["freshness"] == "unsourced"
+    assert [mention["observed"] for mention in verdict["mentions"]] == ["Enterprise"]
+
+
 def test_it_agrees_with_langgraphs_own_store(store: DriftlineStore) -> None:
     def observe(store: BaseStore) -> list[Any]:
         namespaces = [("a",), ("a", "b"), ("a", "b", "c"), ("ab",), ("a/b", "c"), ("é %*", "b")]

@@ -27,7 +27,7 @@ def test_an_answer_has_the_members_of_its_schema(api: Any, name: str) -> None:
     assert kind.__required_keys__ - {"next_cursor"} == set(schema.get("required", ())) - {"next_cursor"}
 
 
-@pytest.mark.parametrize("name", ["Freshness", "Basis", "State", "Kind", "Volatility"])
+@pytest.mark.parametrize("name", ["Freshness", "Basis", "State", "Kind", "Volatility", "GroundingStatus"])
 def test_a_choice_has_the_values_of_its_schema(api: Any, name: str) -> None:
     assert set(get_args(getattr(types, name))) == set(api["components"]["schemas"][name]["enum"])
 

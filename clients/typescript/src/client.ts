@@ -62,7 +62,7 @@ export class Driftline {
     return this.#query("/v1/context", { entities }, options);
   }
 
-  /** Saves `text` as it is. Check the `outcome`: a `quarantined` memory is not recalled. */
+  /** Saves `text`, and watches the values that it states. Check the `outcome`: a `quarantined` memory is not recalled. */
   async add(text: string, options: t.AddOptions = {}): Promise<t.Saved> {
     const { idempotency_key = crypto.randomUUID(), ...memory } = options;
     return this.#session.write("/v1/memories", { text, ...memory }, idempotency_key);
@@ -85,6 +85,7 @@ export class Driftline {
     do {
       const page = await this.list({ limit: LARGEST_PAGE, ...options, cursor });
       whole.results.push(...page.results);
+      if (typeof page.total === "number") whole.total = page.total;
       if (page.memories_withheld) whole.memories_withheld = (whole.memories_withheld ?? 0) + page.memories_withheld;
       cursor = page.next_cursor ?? undefined;
     } while (cursor !== undefined);

@@ -95,8 +95,8 @@ export interface paths {
         };
         /**
          * Follow what goes stale.
-         * @description Each `stale` event holds one `Notice`. A `reset` event says that the log no longer reaches back to the given place,
-         *     so anything may have changed. The stream ends when the replica stops or loses its store; resume on any other.
+         * @description Each `stale` event holds one `Notice`, and each `memory` event one `MemoryNotice`. A `reset` event says that the log
+         *     no longer reaches back to the given place, so anything may have changed. The stream ends when the replica stops or loses its store; resume on any other.
          */
         get: operations["changes"];
         put?: never;
@@ -730,7 +730,7 @@ export interface components {
             merged: number;
             /** @description Past their `expires_at`, or their lifetime. */
             expired: number;
-            /** @description About an entity that no longer exists. */
+            /** @description About an entity that no longer exists, or stale for longer than `memory.retire_stale_after`. */
             retired: number;
         };
         ConsumerStatus: {
@@ -865,6 +865,8 @@ export interface components {
          * @enum {string}
          */
         Freshness: "fresh" | "unsourced" | "unverified" | "stale" | "gone";
+        /** @enum {string} */
+        GroundingStatus: "done" | "pending" | "off";
         History: {
             /** @description Every revision, the oldest first. */
             results: components["schemas"]["Memory"][];
@@ -882,6 +884,11 @@ export interface components {
              * @description How many of the memories searched have no embedding yet, and so match by their words alone.
              */
             embeddings_pending?: number | null;
+            /**
+             * Format: int64
+             * @description With `freshness: "stale"`: how many of the memories searched are dirty, whether or not they match.
+             */
+            total?: number | null;
             /** @description How many doubtful memories `on_stale=refuse` left out. */
             memories_withheld?: number | null;
         };
@@ -924,12 +931,16 @@ export interface components {
              * @description In a search, how well it matches.
              */
             score?: number | null;
-            /** @description That of its weakest dependency. It vouches for the dependencies, not for the text. */
+            /** @description That of its weakest dependency, or `stale` if a mention has changed. `fresh` vouches for the dependencies, not for the text. */
             freshness: components["schemas"]["Freshness"];
             reason?: components["schemas"]["Reason"] | null;
             as_of?: components["schemas"]["Timestamp"] | null;
             /** @description What has changed since it was written. */
             changes: components["schemas"]["Change"][];
+            /** @description The values that its text states. If one changes, the memory is stale. */
+            mentions?: components["schemas"]["Mention"][];
+            /** @description Other fields of its entity that have changed since it was written or confirmed. They leave the verdict as it is. */
+            changed_since?: string[];
             correction?: components["schemas"]["Claim"] | null;
             /**
              * Format: double
@@ -947,6 +958,7 @@ export interface components {
             about?: string | null;
             claim?: components["schemas"]["Claim"] | null;
             depends_on: components["schemas"]["Dependency"][];
+            grounding?: components["schemas"]["GroundingStatus"] | null;
             user_id?: string | null;
             agent_id?: string | null;
             run_id?: string | null;
@@ -972,13 +984,37 @@ export interface components {
             /** @description Parsed one by one, so that a malformed item fails alone. */
             memories: components["schemas"]["NewMemory"][];
         };
+        /** @description A memory that has become dirty. Read it to learn whether it is stale. */
+        MemoryNotice: {
+            memory: string;
+            /** @description The entity whose lookups include it. */
+            about?: string | null;
+            user_id?: string | null;
+            reason?: components["schemas"]["Reason"] | null;
+            /** @description What changed, without its values. It is empty for a memory that has passed its `expires_at`. */
+            cause: components["schemas"]["Change"];
+        };
         MemoryPage: {
             /** @description The newest first. */
             results: components["schemas"]["Memory"][];
             /** @description Null on the last page. */
             next_cursor?: string | null;
+            /**
+             * Format: int64
+             * @description With `freshness=stale`: how many of the filter's memories are dirty. Some may prove fresh when they are read.
+             */
+            total?: number | null;
             /** @description How many doubtful memories `on_stale=refuse` left out of this page. */
             memories_withheld?: number | null;
+        };
+        /** @description A value of a record that the memory's text states. */
+        Mention: {
+            entity: string;
+            /** @description A column, or a path into one. */
+            field: string;
+            observed: unknown;
+            /** @description The part of the text that states it. */
+            words: string;
         };
         /** @enum {string} */
         Mode: "merge" | "replace";
@@ -1033,6 +1069,8 @@ export interface components {
             automatic?: boolean;
             /** @description Kept and returned as it is. Lists and searches can filter by its top-level values. */
             metadata?: unknown;
+            /** @description Whether to watch the values that the text states. The default is the setting `memory.ground`, which is true. */
+            ground?: boolean | null;
         };
         /** @description One of: fields of an entity, a relation, every entity of a type, or a memory. */
         Notice: {
@@ -1200,6 +1238,9 @@ export interface components {
             reason?: components["schemas"]["Reason"] | null;
             /** @description What had already changed when it was written. */
             changes: components["schemas"]["Change"][];
+            /** @description The values that its text states, which are now watched. */
+            mentions?: components["schemas"]["Mention"][];
+            grounding?: components["schemas"]["GroundingStatus"] | null;
             receipt: components["schemas"]["Receipt"];
         };
         SavedBatch: {
@@ -1221,6 +1262,8 @@ export interface components {
             /** @description Each of its values must be the memory's own for that key, or be in its array. */
             metadata?: Record<string, unknown> | null;
             state?: components["schemas"]["State"] | null;
+            /** @description Only the memories that are stale or gone. */
+            freshness?: "stale" | null;
             /** @description The default is 10. */
             top_k?: number | null;
             /** @example 5s */
@@ -1230,10 +1273,10 @@ export interface components {
         };
         /** @description One server-sent event. */
         ServerEvent: {
-            /** @description `ready`, `stale` or `reset`. An event with none only moves the place to resume from. */
+            /** @description `ready`, `stale`, `memory` or `reset`. An event with none only moves the place to resume from. */
             event?: string | null;
             id?: string | null;
-            /** @description JSON. In a `stale` event, a `Notice`. */
+            /** @description JSON. In a `stale` event, a `Notice`; in a `memory` event, a `MemoryNotice`. */
             data?: string | null;
         };
         SourceStatus: {
@@ -1484,6 +1527,10 @@ export interface operations {
             query?: {
                 /** @description A receipt's token or an event's id to resume after. `Last-Event-ID` overrides it. The default is now. */
                 after?: string;
+                /** @description An entity, as `type:id`. Only its changes are told, and those of the memories about it. */
+                about?: string;
+                /** @description Of memories, only this user's are told and, with `about`, the shared ones. */
+                user_id?: string;
             };
             header?: never;
             path?: never;
@@ -2012,6 +2059,8 @@ export interface operations {
                 metadata?: string;
                 /** @description The default is `active`. */
                 state?: "active" | "superseded" | "retracted" | "expired" | "quarantined" | "all";
+                /** @description Only the memories that are stale or gone, also those that nobody has read since. The answer then has `total`. */
+                freshness?: "stale";
                 /** @description What was believed at this time. The verdicts are still today's. */
                 as_of?: string;
                 /** @description The default is 50. */

@@ -5,6 +5,7 @@ export type Schemas = components["schemas"];
 
 export type Answer = Schemas["Answer"];
 export type Memory = Schemas["Memory"];
+export type Mention = Schemas["Mention"];
 export type NewDependency = Schemas["NewDependency"];
 export type Problem = Schemas["Problem"];
 export type RelationAnswer = Schemas["RelationAnswer"];

@@ -25,6 +25,25 @@ test("a dependency pins what the lookup saw", async () => {
   assert.deepEqual((await client.context(["customer:2"], { fields: ["plan"] })).recheck, [saved.id]);
 });
 
+test("prose goes stale, and is listed", { timeout: 60_000 }, async () => {
+  server.sql("INSERT INTO customers (id, plan) VALUES (3, 'Growth')");
+  const about = "customer:3";
+  const stated = await client.add("Is on Growth.", { about });
+  const implied = await client.add("Is a small account.", { about });
+  assert.deepEqual(stated.mentions, [{ entity: about, field: "plan", observed: "Growth", words: "Growth" }]);
+  assert.equal((await client.add("Was once on Growth.", { about, ground: false })).grounding, "off");
+
+  server.sql("UPDATE customers SET plan = 'Enterprise' WHERE id = 3");
+  await client.invalidate([about]);
+  // The index follows the log.
+  while ((await client.list({ about, freshness: "stale" })).results.length === 0);
+  const listed = await client.getAll({ about, freshness: "stale" });
+  const found = await client.search("Growth", { about, freshness: "stale" });
+  assert.deepEqual([ids(listed), listed.total], [[stated.id], 1]);
+  assert.deepEqual([ids(found), found.total], [[stated.id], 1]);
+  assert.deepEqual((await client.get(implied.id)).changed_since, ["plan"]);
+});
+
 test("a relation is paged, and can be depended on", async () => {
   const first = await client.relation("customer:1", "orders", { limit: 2 });
   const rest = await client.relation("customer:1", "orders", { cursor: first.next_cursor ?? undefined });

@@ -60,7 +60,7 @@ def context(session: Session, entities: Sequence[str] = (), **options: Unpack[o.
 def add(
     session: Session, text: str, *, idempotency_key: str | None = None, **options: Unpack[o.AddOptions]
 ) -> Plan[t.Saved]:
-    """Saves `text` as it is. Check the `outcome`: a `quarantined` memory is not recalled."""
+    """Saves `text`, and watches the values it states. Check the `outcome`: a `quarantined` one is not recalled."""
     key = str(uuid.uuid4()) if idempotency_key is None else idempotency_key
     return session.write("/v1/memories", {"text": text, **options}, key)
 
@@ -82,6 +82,8 @@ def get_all(session: Session, **options: Unpack[o.FilterOptions]) -> Plan[t.Memo
     while True:
         page = yield from list_page(session, **options, limit=_LARGEST_PAGE, cursor=cursor)
         whole["results"] += page["results"]
+        if "total" in page:
+            whole["total"] = page["total"]
         if "memories_withheld" in page:
             whole["memories_withheld"] = whole.get("memories_withheld", 0) + page["memories_withheld"]
         if (cursor := page["next_cursor"]) is None:

@@ -47,6 +47,7 @@ class Scope(TypedDict, total=False):
 class SearchOptions(ReadOptions, Scope, total=False):
     metadata: Mapping[str, Any] | None
     state: State | None
+    freshness: Literal["stale"] | None
     shared: bool | None
     top_k: int | None
 
@@ -54,6 +55,7 @@ class SearchOptions(ReadOptions, Scope, total=False):
 class FilterOptions(ReadOptions, Scope, total=False):
     metadata: Mapping[str, Any] | None
     state: State | Literal["all"] | None
+    freshness: Literal["stale"] | None
     depends_on: str | None
     as_of: str | datetime | None
 
@@ -65,6 +67,7 @@ class ListOptions(FilterOptions, total=False):
 
 class AddOptions(Scope, total=False):
     depends_on: Sequence[NewDependency] | None
+    ground: bool | None
     claim: Claim | None
     kind: Kind | None
     confidence: float | None

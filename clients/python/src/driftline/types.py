@@ -10,6 +10,7 @@ Basis = Literal["read", "feed"]
 State = Literal["active", "superseded", "retracted", "expired", "quarantined"]
 Kind = Literal["observation", "inference", "preference", "instruction", "narrative"]
 Volatility = Literal["immutable", "categorical", "slow", "fast", "transient"]
+GroundingStatus = Literal["done", "pending", "off"]
 
 
 class Receipt(TypedDict):
@@ -79,6 +80,13 @@ class Change(TypedDict, total=False):
     gone: bool
 
 
+class Mention(TypedDict):
+    entity: str
+    field: str
+    observed: Any
+    words: str
+
+
 class Memory(TypedDict, total=False):
     id: Required[str]
     text: Required[str]
@@ -96,6 +104,9 @@ class Memory(TypedDict, total=False):
     score: float
     reason: str
     as_of: str
+    mentions: list[Mention]
+    changed_since: list[str]
+    grounding: GroundingStatus
     correction: Claim
     about: str
     claim: Claim
@@ -203,6 +214,8 @@ class Saved(Confirmation):
     freshness: Freshness
     changes: list[Change]
     reason: NotRequired[str]
+    mentions: NotRequired[list[Mention]]
+    grounding: NotRequired[GroundingStatus]
 
 
 class Reviewed(Confirmation):
@@ -215,12 +228,14 @@ class Reviewed(Confirmation):
 class MemoryPage(TypedDict):
     results: list[Memory]
     next_cursor: str | None
+    total: NotRequired[int]
     memories_withheld: NotRequired[int]
 
 
 class Hits(TypedDict):
     results: list[Memory]
     mode: Literal["text", "hybrid"]
+    total: NotRequired[int]
     degraded: NotRequired[str]
     embeddings_pending: NotRequired[int]
     memories_withheld: NotRequired[int]

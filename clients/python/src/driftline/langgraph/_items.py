@@ -1,7 +1,7 @@
 """How an item is kept as a memory.
 
 The `subject` is a digest of the namespace and key, so a put supersedes the item's last value. `metadata` has the value,
-and flat members that the server can filter by. The `text` is what a query searches.
+and flat members that the server can filter by. The `text` is what a query searches, and what is grounded.
 """
 
 import hashlib
@@ -24,7 +24,7 @@ Namespace = tuple[str, ...]
 
 # These are read back too, so that a value which is read, edited and put again keeps its dependencies and hedges.
 _DECLARED = ("depends_on", "kind", "confidence", "provenance", "ambiguous", "expires_at")
-_VERDICT = ("id", "freshness", "reason", "as_of", "changes")
+_VERDICT = ("id", "freshness", "reason", "as_of", "changes", "mentions", "changed_since", "grounding")
 _MAX_TEXT_BYTES = 64 * 1024
 _MAX_FILTERS = 14  # The server takes 16, and the store adds two.
 _MAX_FILTER_CHARS = 100

@@ -25,7 +25,8 @@ class DriftlineStore(BaseStore):
 
     Items belong to `user_id`, so that they stay out of other users' searches and briefs. With `user_at=1`, the label at
     that place in a namespace is the user instead: ("memories", "ana") is Ana's, for recall and for erasure.
-    `max_age` replaces the trust budget of the items' dependencies.
+    An item goes stale when a value that it states changes: one of its user's entity (`memory.user_entity`), or of an
+    entity that it names. `max_age` replaces the trust budget of the items' mentions and dependencies.
     """
 
     def __init__(
