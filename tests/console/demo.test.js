@@ -42,9 +42,9 @@ test("an entity leads to its stale memory, with was and now", () =>
     const { fields } = await demo.call("/v1/knowledge/customer/42");
     await shows(row(card(page, "Fields"), "plan"), "plan Enterprise Fresh", new RegExp(` ${fields.plan.watermark}$`));
     await shows(card(page, "Tickets"), "ticket:881", "ticket:882");
-    await card(page, "Memories that rest on it").getByRole("link", { name: "On Growth" }).click();
+    await card(page, "Other memories about it").getByRole("link", { name: "On Growth" }).click();
     await shows(page.locator(".statement"), "Stale", "customer:42 · plan was Growth, now Enterprise");
-    await shows(card(page, "What it rests on"), "customer:42 · plan Growth Enterprise");
+    await shows(card(page, "What it rests on"), "customer:42 · plan Growth Enterprise “Growth”");
     await shows(card(page, "History"), "Written by");
     await page.goBack();
     await shows(page.locator("h1"), "customer:42");
@@ -97,15 +97,15 @@ test("the colours follow the system's scheme", () =>
     assert((await red("dark")) < 50);
   }));
 
-test("an edit makes its memory stale, and undoing it makes it fresh", () =>
+test("an edit makes the memory that mentions it stale, and undoing it lifts the flag", () =>
   visit(browser, demo, "", async (page) => {
     await link(page, "Sample CRM").click();
     const memory = row(page, "Ships from Osaka");
-    await shows(memory, "Fresh");
+    await shows(memory, "Unsourced");
     await editCrm(page, "customer:43", "city", "Kyoto");
     await shows(memory, "Stale", "was Osaka, now Kyoto");
     await editCrm(page, "customer:43", "city", "Osaka");
-    await shows(memory, "Fresh");
+    await shows(memory, "Unsourced");
 
     await editCrm(page, "customer:43", "seats", "many");
     await shows(page.getByRole("dialog").getByRole("alert"), "whole number");
@@ -118,16 +118,17 @@ test("an edit makes its memory stale, and undoing it makes it fresh", () =>
 test("a paused feed hides an edit, but nothing stays fresh", () =>
   visit(browser, demo, "#/demo", async (page) => {
     const memory = row(page, "Enterprise terms apply");
-    await shows(memory, "Fresh");
+    await shows(row(card(page, "The CRM"), "Cobalt"), /Enterprise .* Fresh/);
     await button(page, "Pause the feed").click();
     await shows(card(page, "The feed"), /Paused, \d+ events? waiting/);
     await editCrm(page, "customer:44", "plan", "Starter");
-    await shows(memory, "Unverified");
     await shows(row(card(page, "The CRM"), "Cobalt"), /Starter .* Unverified holds Enterprise/);
+    await shows(memory, "Unsourced");
     await counts(page.locator(".verdict.fresh"), 0);
     await page.locator("rect.unverified").first().waitFor();
 
     await button(page, "Resume the feed").click();
     await shows(memory, "Stale", "was Enterprise, now Starter");
-    await shows(row(page, "Ships from Osaka"), "Fresh");
+    await shows(row(page, "Ships from Osaka"), "Unsourced");
+    await shows(row(card(page, "The CRM"), "Birch Books"), /Osaka .* Fresh/);
   }));

@@ -56,6 +56,7 @@
  * @property {{ op: string, value: unknown }} [unless]
  */
 /** @typedef {Target & Pin} Dependency */
+/** @typedef {{ entity: string, field: string, observed: unknown, words: string }} Mention */
 
 /**
  * @typedef {object} Entry
@@ -64,6 +65,7 @@
  * @property {"active" | "superseded" | "retracted" | "expired" | "quarantined"} state
  * @property {Change[]} changes
  * @property {Dependency[]} depends_on
+ * @property {Mention[]} [mentions]
  * @property {Numeric} confidence
  * @property {string} kind
  * @property {string} volatility

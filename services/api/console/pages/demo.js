@@ -109,6 +109,6 @@ export function demoPage({ signal }) {
     ),
   ]);
   const summary =
-    "Edit a value, and all that rests on it goes stale. Pause the feed, and within seconds nothing is called fresh.";
+    "Edit a value, and the memories that mention it go stale. Pause the feed, and within seconds nothing is called fresh.";
   return { title: "Sample CRM", content: [heading("Sample CRM", summary), body] };
 }

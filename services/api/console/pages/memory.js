@@ -1,6 +1,6 @@
 // One memory: why the agent believed it, whether that still holds, and what has been done to it.
 
-/** @import { Dependency, Memory, Page, Visit } from "../types.js" */
+/** @import { Change, Dependency, Memory, Page, Visit } from "../types.js" */
 import * as api from "../api.js";
 import { h } from "../dom.js";
 import { historyCard } from "../parts/history.js";
@@ -30,7 +30,9 @@ function stateNotice({ state, quarantine, superseded_by: latest }) {
 
 /** @param {Memory} memory */
 function statement(memory) {
-  const why = explain(memory) || "All that it rests on still held";
+  const held =
+    memory.freshness === "unsourced" ? "It declares nothing that could prove it" : "All that it rests on still held";
+  const why = explain(memory) || held;
   const judgement = h("span", {}, why, !memory.reason && [memory.as_of && [" ", ago(memory.as_of)], "."]);
   return h(
     "section",
@@ -53,26 +55,42 @@ function pinned({ memory, relation, unless, observed, assumed, any_change }) {
   ];
 }
 
+/** @param {Change | undefined} change */
+function present(change) {
+  return change ? h("ins", {}, changedTo(change)) : h("span", { class: "absent" }, "no change seen");
+}
+
+/** @param {Memory} memory */
+function mentionsTable({ mentions = [], changes }) {
+  const rows = mentions.map((mention, n) => {
+    const change = changes.find(({ entity, field }) => entity === mention.entity && field === mention.field);
+    const words = ["“", stored(mention.words), "”"];
+    return { key: String(n), cells: [targetLink(mention), value(mention.observed), present(change), words] };
+  });
+  return rows.length > 0 && table("Mentions", ["Mention", "Was", "Now", "In the words"], rows);
+}
+
 /** @param {Memory} memory @param {Texts} texts */
-function dependenciesCard({ depends_on, changes }, texts) {
+function dependenciesTable({ depends_on, changes }, texts) {
   const rows = depends_on.map((on, n) => {
     const change = changes.find(
       ({ entity, field, relation, memory }) =>
         entity === on.entity && field === on.field && relation === on.relation && memory === on.memory,
     );
-    const now = change ? h("ins", {}, changedTo(change)) : h("span", { class: "absent" }, "no change seen");
     const watermark = on.watermark !== undefined && h("code", {}, String(on.watermark));
     return {
       key: String(n),
-      cells: [on.memory ? premiseLink(on.memory, texts) : targetLink(on), pinned(on), now, watermark],
+      cells: [on.memory ? premiseLink(on.memory, texts) : targetLink(on), pinned(on), present(change), watermark],
     };
   });
-  const nothing = note("Its writer named nothing, so no change in a source can make it stale.");
-  return card(
-    "What it rests on",
-    null,
-    rows.length > 0 ? table("Dependencies", ["Dependency", "Was", "Now", "Watermark then"], rows) : nothing,
-  );
+  return rows.length > 0 && table("Dependencies", ["Dependency", "Was", "Now", "Watermark then"], rows);
+}
+
+/** @param {Memory} memory @param {Texts} texts */
+function dependenciesCard(memory, texts) {
+  const tables = [dependenciesTable(memory, texts), mentionsTable(memory)];
+  const nothing = note("It declares nothing and mentions no value, so no change in a source can make it stale.");
+  return card("What it rests on", null, tables.some(Boolean) ? tables : nothing);
 }
 
 /** @param {string | undefined} text */
@@ -145,7 +163,7 @@ export function memoryPage({ name: id, signal }) {
       h("div", { class: "stack" }, provenanceCard(memory, texts), detailsCard(memory)),
     ),
   ]);
-  const summary = "The verdict covers what the memory rests on. It says nothing of the text itself.";
+  const summary = "The verdict covers what the memory declares. A value that its text mentions can only make it stale.";
   const recheck = recheckButton(watch, ({ memory }) => memory);
   return { title: "Memory", content: [heading("Memory", summary, recheck), body] };
 }

@@ -20,12 +20,10 @@ pub async fn remember(client: &Client) -> anyhow::Result<()> {
     let memories = [
         json!({
             "text": "Ships from Osaka, so quote delivery times for Japan.", "about": "customer:43",
-            "depends_on": [{ "entity": "customer:43", "field": "city" }],
             "provenance": { "origin": "conversation" },
         }),
         json!({
             "text": "Enterprise terms apply: answer within four hours.", "about": "customer:44", "confidence": 0.9,
-            "depends_on": [{ "entity": "customer:44", "field": "plan" }],
             "provenance": { "origin": "conversation", "ref": "ticket:883" },
         }),
         json!({

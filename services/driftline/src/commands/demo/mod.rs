@@ -121,7 +121,8 @@ Open the console at {url}/ to edit the CRM and pause the feed, or try these:
   curl '{url}/v1/knowledge/customer/42?fields=seats&on_stale=flag'
   curl '{url}/v1/knowledge/customer/42/tickets'
   curl {url}/v1/verify -d '{{"claims":[{{"entity":"customer:42","field":"plan","value":"Growth"}}]}}'
-  curl {url}/v1/memories -d '{{"text":"Waiting on us about SSO.","about":"customer:42","depends_on":[{{"entity":"ticket:881","field":"status"}}]}}'
+  curl {url}/v1/memories -d '{{"text":"Works from Lisbon.","about":"customer:42"}}'
+  curl '{url}/v1/memories?freshness=stale'
   curl -N {url}/v1/changes
   curl {url}/v1/status"#
     )

@@ -28,14 +28,13 @@ pub async fn tell(client: &Client, crm: &Crm) -> anyhow::Result<()> {
     let flag = async || look(&[("on_stale", "flag")]).await;
     let flag_within_budget = async || look(&[("on_stale", "flag"), ("max_age", BUDGET)]).await;
 
-    let seen = look(&[]).await?;
-    let memory = json!({
-        "text": "On Growth, so may want the SSO add-on.",
-        "about": "customer:42",
-        "depends_on": [{ "entity": "customer:42", "field": "plan", "observed": seen["fields"]["plan"]["value"] }],
-    });
+    look(&[]).await?;
+    let memory = json!({ "text": "On Growth, so may want the SSO add-on.", "about": "customer:42" });
     client.send::<Value>(client.post(&["v1", "memories"]).json(&memory)).await?;
-    show("1. An agent looks up customer:42, and remembers something about its plan.", &flag().await?)?;
+    show(
+        "1. An agent looks up customer:42, and saves a note in plain prose. Driftline finds the plan in it.",
+        &flag().await?,
+    )?;
 
     crm.set(CUSTOMERS, 42, "plan", "Enterprise").await?;
     let marked = wait_for("the change", flag, |answer| answer["freshness"] == "stale").await?;
@@ -89,7 +88,7 @@ fn show(heading: &str, answer: &Value) -> anyhow::Result<()> {
     let memory = &answer["memories"][0];
     let change = match &memory["changes"][0] {
         change if change.get("now").is_some() => format!("  (plan was {}, now {})", change["was"], change["now"]),
-        _ => String::new(),
+        _ => format!("  (mentions {})", word(&memory["mentions"][0]["field"])),
     };
     lines.push(format!("   memory  {:<11} {}{change}", word(&memory["freshness"]), memory["text"]));
     Ok(print(&lines.join("\n"))?)
