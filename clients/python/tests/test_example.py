@@ -16,4 +16,4 @@ def test_the_support_agent_corrects_itself(tmp_path: Path) -> None:
         "Agent: My last answer was for Starter, and your plan has changed. Enterprise includes SSO.",
         "Agent: Your plan checks out, so I can turn SSO on.",
     ]
-    assert 'customer:43.plan was "Starter", now "Enterprise"' in output
+    assert 'plan was "Starter", now "Enterprise"' in output

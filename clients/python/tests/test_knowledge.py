@@ -91,6 +91,11 @@ def test_invalidate_and_context(client: Driftline, server: Server) -> None:
     assert brief["recheck"] == [saved["id"]]
 
 
+def test_a_brief_follows_relations(client: Driftline) -> None:
+    assert "lost" not in client.context(["customer:1"])["text"]
+    assert "lost" in client.context(["customer:1"], relations=["orders"], fields=["order.status"])["text"]
+
+
 def test_problems_are_typed(client: Driftline) -> None:
     with pytest.raises(NotFoundError, match=r"unknown_type.*planet"):
         client.lookup("planet:3")

@@ -116,7 +116,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Build a brief for a prompt: values with their age, memories with their hedges, and what to re-check. */
+        /** Build a brief for a prompt: what to re-check, values with their age, and memories with their dates and hedges. */
         post: operations["context"];
         delete?: never;
         options?: never;
@@ -669,7 +669,10 @@ export interface components {
             omitted: number;
             /** @description The ids of the memories in it. */
             memories: string[];
-            /** @description What it marks CHECK: `customer:42.plan`, or a memory's id. */
+            /**
+             * @description What it marks CHECK, or would if there were room: `customer:42.plan`, a list such as `customer:42/tickets`, or a
+             *     memory's id.
+             */
             recheck: string[];
             /** @description Why the search for `query` may have missed what it would usually find. */
             degraded?: string | null;
@@ -739,11 +742,15 @@ export interface components {
         };
         ContextRequest: {
             entities?: string[];
+            /** @description The relations to follow, each a path of up to three: `orders`, `orders.items`. */
+            relations?: string[] | null;
             /** @description Also include the memories that a search for this finds. */
             query?: string | null;
+            /** @description Also include this user's memories and, if `memory.user_entity` is set, their entity. */
             user_id?: string | null;
-            /** @description The default is 4000. */
+            /** @description The default is 4000, or 8000 with `relations`, and more if warnings would take over a quarter of that. */
             max_chars?: number | null;
+            ids?: components["schemas"]["ShownIds"] | null;
             fields?: components["schemas"]["FieldNames"] | null;
             /** @example 5s */
             max_age?: string | null;
@@ -1279,6 +1286,11 @@ export interface components {
             /** @description JSON. In a `stale` event, a `Notice`; in a `memory` event, a `MemoryNotice`. */
             data?: string | null;
         };
+        /**
+         * @description Which memories have their id in the text, for a model that may correct them.
+         * @enum {string}
+         */
+        ShownIds: "none" | "doubtful" | "all";
         SourceStatus: {
             name: string;
             /** @description `kafka`, `push`, or null if it has no feed. */

@@ -55,6 +55,11 @@ test("a relation is paged, and can be depended on", async () => {
   assert.equal((await client.get(saved.id, { max_age: "0s" })).freshness, "stale");
 });
 
+test("a brief follows relations", async () => {
+  assert.doesNotMatch((await client.context(["customer:1"])).text, /lost/);
+  assert.match((await client.context(["customer:1"], { relations: ["orders"], fields: ["order.status"] })).text, /lost/);
+});
+
 test("ids stay text", async () => {
   for (const entity of ["order:#W1/a b?c=%2F&é", "order:a:b"]) {
     const answer = await client.lookup(entity);
