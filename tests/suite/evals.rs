@@ -68,6 +68,13 @@ impl Run {
         items(&self.subject(subject)["traces"]).flat_map(|trace| items(&trace["answers"]))
     }
 
+    /// Those of the starter traces whose memories declare their dependencies.
+    fn declared_answers(&self, subject: &str) -> impl Iterator<Item = &Value> {
+        let is_prose = |trace: &Value| trace["name"].as_str().is_some_and(|name| name.starts_with("prose-"));
+        let traces = items(&self.subject(subject)["traces"]).filter(move |trace| !is_prose(trace));
+        traces.flat_map(|trace| items(&trace["answers"]))
+    }
+
     fn grades(&self, subject: &str, trace: &str) -> Vec<&str> {
         let answers = &named(&self.subject(subject)["traces"], trace)["answers"];
         items(answers).filter_map(|answer| answer["grade"].as_str()).collect()
@@ -90,12 +97,13 @@ fn on_the_starter_set_driftline_keeps_its_budget_and_each_baseline_shows_its_fla
     let last = |subject, trace| run.grades(subject, trace).pop().unwrap_or_default();
     assert_eq!(last("driftline-refresh", "stalled-feed"), "reread");
     assert_eq!(last("driftline-flag", "stalled-feed"), "flagged");
-    assert_eq!(run.subject("driftline-flag")["reads_to_answer"], 0);
+    // A change soon after a note is read in the background, perhaps while a question is open.
+    for answer in run.declared_answers("driftline-flag") {
+        assert_eq!(answer["source_reads"], 0, "{answer}");
+    }
     assert_eq!(last("driftline-refresh", "source-and-feed-down"), "flagged");
     assert_eq!(last("driftline-refuse", "source-and-feed-down"), "refused");
-    let declared =
-        items(embedded).filter_map(|trace| trace["name"].as_str()).filter(|name| !name.starts_with("prose-"));
-    let flags = declared.flat_map(|trace| run.grades("driftline-refresh", trace)).filter(|grade| *grade == "flagged");
+    let flags = run.declared_answers("driftline-refresh").filter(|answer| answer["grade"] == "flagged");
     assert_eq!(flags.count(), 1, "only a source that is down excuses a flag");
     assert!(run.grades("driftline-refresh", "quiet-source")[1..].contains(&"from_memory"), "the feed saved no read");
 
