@@ -315,7 +315,7 @@ def memories() -> list[list[Panel]]:
                 stacked=True,
                 empty="No memories served",
             ).max(1),
-        ]
+        ],
     ]
 
 
