@@ -95,8 +95,8 @@ export interface paths {
         };
         /**
          * Follow what goes stale.
-         * @description Each `stale` event holds one `Notice`. A `reset` event says that the log no longer reaches back to the given place,
-         *     so anything may have changed. The stream ends when the replica stops or loses its store; resume on any other.
+         * @description Each `stale` event holds one `Notice`, and each `memory` event one `MemoryNotice`. A `reset` event says that the log
+         *     no longer reaches back to the given place, so anything may have changed. The stream ends when the replica stops or loses its store; resume on any other.
          */
         get: operations["changes"];
         put?: never;
@@ -116,7 +116,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Build a brief for a prompt: values with their age, memories with their hedges, and what to re-check. */
+        /** Build a brief for a prompt: what to re-check, values with their age, and memories with their dates and hedges. */
         post: operations["context"];
         delete?: never;
         options?: never;
@@ -669,7 +669,10 @@ export interface components {
             omitted: number;
             /** @description The ids of the memories in it. */
             memories: string[];
-            /** @description What it marks CHECK: `customer:42.plan`, or a memory's id. */
+            /**
+             * @description What it marks CHECK, or would if there were room: `customer:42.plan`, a list such as `customer:42/tickets`, or a
+             *     memory's id.
+             */
             recheck: string[];
             /** @description Why the search for `query` may have missed what it would usually find. */
             degraded?: string | null;
@@ -730,7 +733,7 @@ export interface components {
             merged: number;
             /** @description Past their `expires_at`, or their lifetime. */
             expired: number;
-            /** @description About an entity that no longer exists. */
+            /** @description About an entity that no longer exists, or stale for longer than `memory.retire_stale_after`. */
             retired: number;
         };
         ConsumerStatus: {
@@ -739,11 +742,15 @@ export interface components {
         };
         ContextRequest: {
             entities?: string[];
+            /** @description The relations to follow, each a path of up to three: `orders`, `orders.items`. */
+            relations?: string[] | null;
             /** @description Also include the memories that a search for this finds. */
             query?: string | null;
+            /** @description Also include this user's memories and, if `memory.user_entity` is set, their entity. */
             user_id?: string | null;
-            /** @description The default is 4000. */
+            /** @description The default is 4000, or 8000 with `relations`, and more if warnings would take over a quarter of that. */
             max_chars?: number | null;
+            ids?: components["schemas"]["ShownIds"] | null;
             fields?: components["schemas"]["FieldNames"] | null;
             /** @example 5s */
             max_age?: string | null;
@@ -865,6 +872,8 @@ export interface components {
          * @enum {string}
          */
         Freshness: "fresh" | "unsourced" | "unverified" | "stale" | "gone";
+        /** @enum {string} */
+        GroundingStatus: "done" | "pending" | "off";
         History: {
             /** @description Every revision, the oldest first. */
             results: components["schemas"]["Memory"][];
@@ -882,6 +891,11 @@ export interface components {
              * @description How many of the memories searched have no embedding yet, and so match by their words alone.
              */
             embeddings_pending?: number | null;
+            /**
+             * Format: int64
+             * @description With `freshness: "stale"`: how many of the memories searched are dirty, whether or not they match.
+             */
+            total?: number | null;
             /** @description How many doubtful memories `on_stale=refuse` left out. */
             memories_withheld?: number | null;
         };
@@ -924,12 +938,16 @@ export interface components {
              * @description In a search, how well it matches.
              */
             score?: number | null;
-            /** @description That of its weakest dependency. It vouches for the dependencies, not for the text. */
+            /** @description That of its weakest dependency, or `stale` if a mention has changed. `fresh` vouches for the dependencies, not for the text. */
             freshness: components["schemas"]["Freshness"];
             reason?: components["schemas"]["Reason"] | null;
             as_of?: components["schemas"]["Timestamp"] | null;
             /** @description What has changed since it was written. */
             changes: components["schemas"]["Change"][];
+            /** @description The values that its text states. If one changes, the memory is stale. */
+            mentions?: components["schemas"]["Mention"][];
+            /** @description Other fields of its entity that have changed since it was written or confirmed. They leave the verdict as it is. */
+            changed_since?: string[];
             correction?: components["schemas"]["Claim"] | null;
             /**
              * Format: double
@@ -947,6 +965,7 @@ export interface components {
             about?: string | null;
             claim?: components["schemas"]["Claim"] | null;
             depends_on: components["schemas"]["Dependency"][];
+            grounding?: components["schemas"]["GroundingStatus"] | null;
             user_id?: string | null;
             agent_id?: string | null;
             run_id?: string | null;
@@ -972,13 +991,37 @@ export interface components {
             /** @description Parsed one by one, so that a malformed item fails alone. */
             memories: components["schemas"]["NewMemory"][];
         };
+        /** @description A memory that has become dirty. Read it to learn whether it is stale. */
+        MemoryNotice: {
+            memory: string;
+            /** @description The entity whose lookups include it. */
+            about?: string | null;
+            user_id?: string | null;
+            reason?: components["schemas"]["Reason"] | null;
+            /** @description What changed, without its values. It is empty for a memory that has passed its `expires_at`. */
+            cause: components["schemas"]["Change"];
+        };
         MemoryPage: {
             /** @description The newest first. */
             results: components["schemas"]["Memory"][];
             /** @description Null on the last page. */
             next_cursor?: string | null;
+            /**
+             * Format: int64
+             * @description With `freshness=stale`: how many of the filter's memories are dirty. Some may prove fresh when they are read.
+             */
+            total?: number | null;
             /** @description How many doubtful memories `on_stale=refuse` left out of this page. */
             memories_withheld?: number | null;
+        };
+        /** @description A value of a record that the memory's text states. */
+        Mention: {
+            entity: string;
+            /** @description A column, or a path into one. */
+            field: string;
+            observed: unknown;
+            /** @description The part of the text that states it. */
+            words: string;
         };
         /** @enum {string} */
         Mode: "merge" | "replace";
@@ -1033,6 +1076,8 @@ export interface components {
             automatic?: boolean;
             /** @description Kept and returned as it is. Lists and searches can filter by its top-level values. */
             metadata?: unknown;
+            /** @description Whether to watch the values that the text states. The default is the setting `memory.ground`, which is true. */
+            ground?: boolean | null;
         };
         /** @description One of: fields of an entity, a relation, every entity of a type, or a memory. */
         Notice: {
@@ -1200,6 +1245,9 @@ export interface components {
             reason?: components["schemas"]["Reason"] | null;
             /** @description What had already changed when it was written. */
             changes: components["schemas"]["Change"][];
+            /** @description The values that its text states, which are now watched. */
+            mentions?: components["schemas"]["Mention"][];
+            grounding?: components["schemas"]["GroundingStatus"] | null;
             receipt: components["schemas"]["Receipt"];
         };
         SavedBatch: {
@@ -1221,6 +1269,8 @@ export interface components {
             /** @description Each of its values must be the memory's own for that key, or be in its array. */
             metadata?: Record<string, unknown> | null;
             state?: components["schemas"]["State"] | null;
+            /** @description Only the memories that are stale or gone. */
+            freshness?: "stale" | null;
             /** @description The default is 10. */
             top_k?: number | null;
             /** @example 5s */
@@ -1230,12 +1280,17 @@ export interface components {
         };
         /** @description One server-sent event. */
         ServerEvent: {
-            /** @description `ready`, `stale` or `reset`. An event with none only moves the place to resume from. */
+            /** @description `ready`, `stale`, `memory` or `reset`. An event with none only moves the place to resume from. */
             event?: string | null;
             id?: string | null;
-            /** @description JSON. In a `stale` event, a `Notice`. */
+            /** @description JSON. In a `stale` event, a `Notice`; in a `memory` event, a `MemoryNotice`. */
             data?: string | null;
         };
+        /**
+         * @description Which memories have their id in the text, for a model that may correct them.
+         * @enum {string}
+         */
+        ShownIds: "none" | "doubtful" | "all";
         SourceStatus: {
             name: string;
             /** @description `kafka`, `push`, or null if it has no feed. */
@@ -1484,6 +1539,10 @@ export interface operations {
             query?: {
                 /** @description A receipt's token or an event's id to resume after. `Last-Event-ID` overrides it. The default is now. */
                 after?: string;
+                /** @description An entity, as `type:id`. Only its changes are told, and those of the memories about it. */
+                about?: string;
+                /** @description Of memories, only this user's are told and, with `about`, the shared ones. */
+                user_id?: string;
             };
             header?: never;
             path?: never;
@@ -2012,6 +2071,8 @@ export interface operations {
                 metadata?: string;
                 /** @description The default is `active`. */
                 state?: "active" | "superseded" | "retracted" | "expired" | "quarantined" | "all";
+                /** @description Only the memories that are stale or gone, also those that nobody has read since. The answer then has `total`. */
+                freshness?: "stale";
                 /** @description What was believed at this time. The verdicts are still today's. */
                 as_of?: string;
                 /** @description The default is 50. */
