@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use driftline_tests::service::{Api, Driftline, PATIENCE, Reply};
 use driftline_tests::stack::eventually;
+use driftline_tests::world::{Storage, World};
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -76,4 +77,56 @@ async fn a_body_that_is_too_large_or_too_deep_is_refused_and_nothing_is_saved() 
     }
     assert_eq!(service.api.get("/v1/memories").await?["results"], json!([]));
     service.api.post("/v1/memories", nested(100)).await.map(drop)
+}
+
+#[tokio::test]
+async fn a_stalled_upload_fills_the_buffer_for_its_own_key_only_and_needs_the_scope_first() -> Result<()> {
+    let service = Driftline::start("limits.buffered_bytes = 10000").await?;
+    let key = async |scopes| service.cli(&["keys", "create", "--scopes", scopes]).await;
+    let (reader, staller, quiet) = (key("read").await?, key("read,write").await?, key("read").await?);
+    let search =
+        async |key: &str| service.api.with_key(key).try_post("/v1/memories/search", json!({ "query": "x" })).await;
+    until_status(401, async || search("wrong").await).await?;
+    let upload = async |key: &str, sent: usize| {
+        let mut stream = TcpStream::connect(service.api.url.trim_start_matches("http://")).await?;
+        let head = format!("POST /v1/import HTTP/1.1\r\nauthorization: Bearer {key}\r\ncontent-length: 10000\r\n\r\n");
+        stream.write_all(format!("{head}{:sent$}", "").as_bytes()).await?;
+        anyhow::Ok(stream)
+    };
+
+    let mut status = [0; 12];
+    upload(&reader, 0).await?.read_exact(&mut status).await?;
+    assert_eq!(&status, b"HTTP/1.1 403");
+    let _stalled = upload(&staller, 9999).await?;
+    service.api.until("/metrics", |metrics| metrics.to_string().contains("driftline_requests_in_flight 1")).await?;
+    until_status(503, async || search(&staller).await).await?;
+    assert_eq!(search(&quiet).await?.status, 200);
+    Ok(())
+}
+
+#[tokio::test]
+async fn too_many_fields_or_too_large_an_answer_is_refused_with_the_cause() -> Result<()> {
+    let world = World::start(Storage::Sqlite).await?;
+    let batch = async |lookups: Vec<_>| world.api.try_post("/v1/knowledge/batch", json!({ "lookups": lookups })).await;
+    let naming = |count| vec![json!({ "entity": "customer:42", "fields": vec!["plan"; count] })];
+    assert_eq!(batch(naming(2000)).await?.ok()?["results"][0]["fields"]["plan"]["value"], "Growth");
+    let refused = batch(naming(2001)).await?;
+    assert!(refused.status == 400 && refused.body["detail"].to_string().contains("the most is 2000"), "{refused:?}");
+
+    world.remember(json!({ "text": "Long.", "about": "customer:42", "metadata": ["word ".repeat(20_000)] })).await?;
+    batch(vec![json!({ "entity": "customer:42" }); 10]).await?.ok()?;
+    let refused = batch(vec![json!({ "entity": "customer:42" }); 1000]).await?;
+    assert!(refused.status == 400 && refused.body["detail"].to_string().contains("64 MiB"), "{refused:?}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_read_of_an_id_that_never_existed_is_not_stored() -> Result<()> {
+    let mut world = World::start(Storage::Sqlite).await?;
+    assert_eq!(world.api.look("customer/7").await?["freshness"], "gone");
+    world.api.look("customer/42").await?;
+    world.service.process.terminate().await?;
+    let store = sqlx::SqlitePool::connect(&world.store_url).await?;
+    assert_eq!(sqlx::query_scalar::<_, String>("SELECT id FROM reads").fetch_all(&store).await?, ["42"]);
+    Ok(())
 }

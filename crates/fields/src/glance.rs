@@ -9,6 +9,7 @@ use driftline_store::StoreError;
 use tokio::time::{Instant, timeout_at};
 
 use crate::flights::Landed;
+use crate::relations::too_many;
 use crate::{Fields, OnStale, Resolved, Want};
 
 /// One try may be spent on another spelling of the id, and one on a read that was already under way.
@@ -61,9 +62,8 @@ impl Fields {
             };
             let landings = landings.unwrap_or_else(|_| vec![Landed::Failed(ReadError::Timeout); due.len()]);
             for (&n, landed) in due.iter().zip(landings) {
-                let target = &all[n].want.target;
-                if target.relation.is_some() && matches!(landed, Landed::Failed(ReadError::Mapping(_))) {
-                    self.unreadable.insert(target.key.clone(), ());
+                if matches!(&landed, Landed::Failed(error) if *error == too_many()) {
+                    self.unreadable.insert(all[n].want.target.key.clone(), ());
                 }
                 all[n].take(landed);
             }

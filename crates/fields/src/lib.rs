@@ -49,7 +49,7 @@ pub struct Fields {
     loads: Arc<loading::Loads>,
     flights: flights::Flights,
     outbox: writer::Outbox,
-    /// Relations that a glance could not read, and need not try again soon.
+    /// Relations that a glance found too large, and need not read again soon.
     unreadable: moka::sync::Cache<EntityKey, ()>,
 }
 

@@ -67,7 +67,7 @@ impl Listing {
 
 type Child<'a> = (&'a EntityId, Vec<(&'a Name, &'a Value)>);
 
-fn too_many() -> ReadError {
+pub(crate) fn too_many() -> ReadError {
     ReadError::Mapping(format!(
         "the relation has more than {MAX_CHILDREN} children, which is the most that one can have"
     ))

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use crate::candidates::{Candidate, Found};
 use crate::focus::{Focus, Naming};
-use crate::matchers::{Hit, Strength};
+use crate::matchers::{Hit, Strength, is_negated};
 use crate::prose::Prose;
 use crate::text::Span;
 use crate::{Stated, ids};
@@ -180,6 +180,8 @@ fn results(prose: &Prose, winners: Vec<Scored>) -> Vec<Stated> {
             value: candidate.value.clone(),
             words: prose.text.bytes(&scored.claim.hit.span),
             former: candidate.former,
+            // "No live music" affirms a false.
+            denied: candidate.value.as_json() != "false" && is_negated(prose, &scored.claim.hit.span),
         }
     };
     kept.into_iter().map(stated).collect()

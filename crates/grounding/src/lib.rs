@@ -77,6 +77,8 @@ pub struct Stated {
     pub words: Range<usize>,
     /// It is a former value, and the text does not state the present one.
     pub former: bool,
+    /// The text says that it is not so: "is not confirmed".
+    pub denied: bool,
 }
 
 /// At most one for each field of each record, in the order of the text.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use driftline_core::{Name, Timestamp, Value};
 use driftline_fields::{OnStale, Policy};
-use driftline_store::{EntryFilter, EntryRow, StateFilter, StoreError};
+use driftline_store::{EntryFilter, EntryRow, StateFilter, StoreError, mention_target};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -21,6 +21,8 @@ pub struct Filter {
     pub run_id: Option<String>,
     /// In a list, only those with a dependency on this entity.
     pub depends_on: Option<String>,
+    /// In a list, only those that mention a value of this entity.
+    pub mentions: Option<String>,
     pub metadata: Option<Value>,
     /// In a search for a user, leave out the shared memories.
     pub own_only: bool,
@@ -164,6 +166,8 @@ impl Memories {
         let (subject, mut targets) = self.narrow(&caller.tenant, filter).await?;
         let depends_on = self.named(&caller.tenant, "depends_on", filter.depends_on.as_deref()).await?;
         targets.extend(depends_on.clone());
+        let mentioned = self.named(&caller.tenant, "mentions", filter.mentions.as_deref()).await?;
+        targets.extend(mentioned.as_deref().map(mention_target));
         // A key that is bound to a user sees the shared memories too, unless it asks for that user's.
         let user = caller.user(filter.user_id.as_deref())?;
         let user_ids = user.map(|user| if filter.user_id.is_some() { vec![user] } else { vec![user, ""] });

@@ -36,7 +36,7 @@ pub use leases::Lease;
 pub use log::{Cursor, Dirtied, LogEntry, Logged, MemoryChange, Receipt, Snapshot};
 pub use memories::{
     Among, Embedded, EntryFilter, EntryRow, MemoryTx, Nearest, NewEntry, NewReply, Postings, Reply, StateFilter,
-    StoredGrounding, Unembedded,
+    StoredGrounding, Unembedded, mention_target,
 };
 pub use retention::Retention;
 pub use sources::SourceTx;

@@ -11,6 +11,7 @@ mod erasure;
 mod files;
 mod finding;
 mod grounding;
+mod groups;
 mod lookups;
 pub mod meaning;
 mod memories;

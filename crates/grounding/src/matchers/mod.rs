@@ -6,6 +6,8 @@ mod flag;
 mod moment;
 mod phrase;
 
+pub use flag::is_negated;
+
 use std::cell::LazyCell;
 use std::rc::Rc;
 

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use driftline_core::Freshness;
+use driftline_core::{Freshness, Reason};
 use driftline_memory::Shown;
 
 use super::gather::{List, Material, Recalled, Record};
@@ -79,6 +79,13 @@ impl Warnings<'_> {
     fn values(&mut self, record: &Record, seen: &mut HashSet<String>) {
         let answer = &record.answer;
         let entity = answer.entity.as_str();
+        if answer.reason == Some(Reason::Erased) {
+            if seen.insert(entity.to_owned()) {
+                let section = self.section(answer.freshness, Some(entity));
+                self.doubt(section, "\n- It has been erased.".to_owned(), entity.to_owned());
+            }
+            return;
+        }
         if answer.fields.is_empty() && !matches!(answer.freshness, Freshness::Fresh | Freshness::Gone) {
             if seen.insert(entity.to_owned()) {
                 let section = self.section(answer.freshness, Some(entity));
@@ -117,7 +124,7 @@ impl Warnings<'_> {
     fn missing(&mut self, which: &str, cause: Option<&str>, more: bool, withheld: Option<usize>) {
         let mut notes: Vec<_> = cause.map(String::from).into_iter().collect();
         if more {
-            notes.push("there are more than one answer holds, which may be stale".to_owned());
+            notes.push("too many to list, and some of the rest may be stale".to_owned());
         }
         if let Some(count @ 1..) = withheld {
             notes.push(format!("{count} withheld as doubtful"));

@@ -151,7 +151,7 @@ fn date(at: Timestamp) -> String {
 
 /// ` plan="Growth"`
 pub fn field(field: &str, known: &FieldAnswer) -> String {
-    let value = known.value.as_ref().map_or_else(|| "unknown".to_owned(), json);
+    let value = known.value.as_ref().map_or_else(|| "(not given)".to_owned(), json);
     let raw = if known.raw { " (raw)" } else { "" };
     format!(" {}={value}{raw}", name(field))
 }

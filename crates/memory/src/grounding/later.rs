@@ -73,7 +73,7 @@ impl Memories {
             return Ok(None);
         }
         let Some(mut grounding) = entry.grounding.clone() else { return Ok(None) };
-        let pass = Pass { reads: Reads::Kept, max_age: policy.max_age, with_former: false };
+        let pass = Pass { max_age: policy.max_age, ..Pass::ARRIVALS };
         let pins = grounding.pins.clone();
         grounding.adopt(self.ground(&entry.tenant, &entry.body, pass).await?, true);
         if grounding.pins == pins {
@@ -88,6 +88,9 @@ impl Memories {
         match &entry.grounding {
             None => Ok(self.settings.ground),
             Some(grounding) if grounding.status == GroundingStatus::Pending => Ok(true),
+            Some(grounding) if grounding.is_open(now()) && grounding.last_look().is_some_and(|at| at <= now()) => {
+                Ok(true)
+            }
             Some(_) => self.has_arrivals(entry, now()).await,
         }
     }
@@ -99,15 +102,20 @@ impl Memories {
                 self.leave_ungrounded(&entry.tenant, &entry.body).await?
             }
             known => {
-                let reads = if known.is_some() { Reads::Kept } else { Reads::Dropped };
+                let pass = match known.as_ref().map(|grounding| grounding.status) {
+                    None => Pass { reads: Reads::Dropped, ..Pass::PRESENT },
+                    Some(GroundingStatus::Pending) => Pass::PRESENT,
+                    Some(_) => Pass::ARRIVALS,
+                };
                 let mut grounding = known.unwrap_or_else(|| Grounding::of_status(GroundingStatus::Pending));
                 let may_move = grounding.is_open(now());
-                let pass = Pass { reads, max_age: None, with_former: false };
                 let later = self.ground(&entry.tenant, &entry.body, pass).await?;
                 if later.status == GroundingStatus::Pending {
                     return Ok(false);
                 }
                 grounding.adopt(later, may_move);
+                // That was the last look.
+                grounding.lacks_feed &= grounding.last_look().is_some_and(|at| now() < at);
                 grounding
             }
         };
@@ -138,7 +146,7 @@ impl Memories {
         let want = |(_, target): (&Pin, &Target)| Want { target: target.clone(), fields: Selection::All, policy };
         let deadline = Instant::now() + CONFIRMATION_PATIENCE;
         let evidence = self.fields.glance(entry.pins().map(want).collect(), Reads::Kept, deadline).await?;
-        let pass = Pass { reads: Reads::Kept, max_age: policy.max_age, with_former: false };
+        let pass = Pass { max_age: policy.max_age, ..Pass::PRESENT };
         let mut grounding = self.ground(&entry.tenant, &entry.body, pass).await?;
         grounding.around = Vec::new();
 

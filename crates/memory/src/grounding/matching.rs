@@ -6,9 +6,9 @@ use driftline_core::{EntityId, Name, Timestamp, split_path};
 use driftline_fields::{Resolved, Target};
 use driftline_grounding::{Field, Record, Role, Stated};
 
-use super::Pin;
 use super::baseline::is_telling;
 use super::surroundings::{Row, Surroundings};
+use super::{Pass, Pin};
 use crate::body::Body;
 
 /// Bytes of text times records. More would hold up the lookups that share the thread.
@@ -16,7 +16,7 @@ const MATCHED_INLINE: usize = 10_000;
 
 impl Surroundings {
     /// What the text states and does not declare, and the foreign keys that led to it.
-    pub async fn pins(&self, body: &Body, written: Timestamp) -> Vec<Pin> {
+    pub async fn pins(&self, body: &Body, written: Timestamp, pass: Pass) -> Vec<Pin> {
         let rows: Vec<_> = self.rows.iter().filter(|row| row.exists()).collect();
         let places: HashMap<_, _> =
             rows.iter().enumerate().map(|(n, row)| (&row.resolved.want.target.key, n)).collect();
@@ -32,7 +32,7 @@ impl Surroundings {
         let mut pins = Vec::new();
         let mut related = Vec::new();
         let (records, found) = find(&body.text, records, written).await;
-        for stated in found {
+        for stated in found.into_iter().filter(|stated| pass.with_denied || !stated.denied) {
             let row = rows[stated.record];
             let pin = Pin::new(&row.resolved, stated.field.into(), stated.value, Some(stated.words));
             if body.declares(&pin.entity, &pin.field) || pin.is_withdrawn(&row.resolved) {

@@ -27,6 +27,8 @@ use crate::{Kind, Memories};
 
 /// How long after a write a stated value may still arrive.
 const OPEN_FOR: Duration = Duration::from_secs(60);
+/// How long before the end of that a source with no feed is asked.
+const LAST_LOOK: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -48,6 +50,9 @@ pub(crate) struct Grounding {
     pub open_until: Option<Timestamp>,
     /// The entities and relations in which it could arrive, each with the version of its mark.
     pub around: Vec<(String, u64)>,
+    /// No event tells of a change to some of those.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_feed: bool,
 }
 
 /// How one pass over the records is made.
@@ -57,10 +62,14 @@ pub(crate) struct Pass {
     pub max_age: Option<Duration>,
     /// Whether values that were replaced a short while ago count too.
     pub with_former: bool,
+    /// Whether a value that the text denies counts too. It must not when it has just arrived, as it makes the text false.
+    pub with_denied: bool,
 }
 
 impl Pass {
-    pub const WRITE: Self = Self { reads: Reads::Kept, max_age: None, with_former: true };
+    pub const WRITE: Self = Self { reads: Reads::Kept, max_age: None, with_former: true, with_denied: true };
+    pub const PRESENT: Self = Self { with_former: false, ..Self::WRITE };
+    pub const ARRIVALS: Self = Self { with_denied: false, ..Self::PRESENT };
 }
 
 impl Grounding {
@@ -73,6 +82,11 @@ impl Grounding {
             bytes: body::encode(self),
             entities: self.pins.iter().map(|pin| pin.entity.clone()).collect(),
         }
+    }
+
+    /// When to look for values that have arrived in a source with no feed to tell of them.
+    pub fn last_look(&self) -> Option<Timestamp> {
+        self.open_until.filter(|_| self.lacks_feed).map(|until| until - LAST_LOOK)
     }
 
     pub fn is_open(&self, now: Timestamp) -> bool {
@@ -111,10 +125,11 @@ impl Memories {
         let own = surroundings.own_entity();
         Ok(Grounding {
             status: if surroundings.is_partial { GroundingStatus::Pending } else { GroundingStatus::Done },
-            pins: surroundings.pins(body, started).await,
+            pins: surroundings.pins(body, started, pass).await,
             baseline: own.map(|resolved| Baseline::take(resolved, self.store.digester(), started)),
             open_until: None,
             around: surroundings.versions(),
+            lacks_feed: surroundings.rows.iter().any(|row| row.resolved.want.target.ty.source.feed.is_none()),
         })
     }
 

@@ -185,7 +185,8 @@ impl Surroundings {
     }
 
     fn add(&mut self, resolved: Resolved, role: Role) {
-        self.is_partial |= resolved.is_unreachable();
+        // The subject's own table may be missing only for the moment, as during a migration.
+        self.is_partial |= resolved.is_unreachable() || role == Role::Subject && resolved.refresh_error.is_some();
         // The source may spell two of the ids that were asked for alike.
         if !self.places.contains_key(&resolved.want.target.key) {
             self.places.insert(resolved.want.target.key.clone(), self.rows.len());

@@ -44,7 +44,8 @@ fn next_look(entry: &Entry, dirty: Option<&Dirty>, now: Timestamp) -> Option<Tim
     let unproven = dirty.filter(|dirty| !dirty.proven);
     let recheck = unproven.map(|dirty| now + now.since(dirty.since).clamp(RECHECK_FIRST, RECHECK_AT_LEAST));
     let closes = entry.grounding.as_ref().and_then(|grounding| grounding.open_until);
-    [recheck, closes, entry.body.expires_at].into_iter().flatten().filter(|time| *time >= now).min()
+    let last_look = entry.grounding.as_ref().and_then(|grounding| grounding.last_look());
+    [recheck, last_look, closes, entry.body.expires_at].into_iter().flatten().filter(|time| *time >= now).min()
 }
 
 impl Indexer {

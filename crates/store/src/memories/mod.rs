@@ -12,7 +12,7 @@ mod write;
 pub use appending::NewEntry;
 use driftline_core::Timestamp;
 pub(crate) use groundings::MENTION;
-pub use groundings::StoredGrounding;
+pub use groundings::{StoredGrounding, mention_target};
 pub use read::{EntryFilter, StateFilter};
 pub use terms::Postings;
 pub use vectors::{Embedded, Nearest, Unembedded};

@@ -4,6 +4,9 @@
 //! passing observation, or move a memory out of its record's briefs.
 
 use axum::http::StatusCode;
+use driftline_core::Timestamp;
+use driftline_memory::SYSTEM;
+use driftline_store::now;
 use serde_json::Value;
 
 use super::tools::Tool;
@@ -27,6 +30,13 @@ pub async fn inherit(api: &impl Api, write: &mut Call) -> Result<(), Value> {
 
     for name in KEPT {
         keep(new, name, &old[name]);
+    }
+    if old["grounding"] == "off" && old["kind"] != "narrative" && old["author"] != SYSTEM {
+        keep(new, "ground", &Value::Bool(false));
+    }
+    let expiry = old["expires_at"].as_str().and_then(|time| time.parse::<Timestamp>().ok());
+    if expiry.is_some_and(|expiry| expiry > now()) {
+        keep(new, "expires_at", &old["expires_at"]);
     }
     // A memory with no `about` is listed under its first dependency, and dependencies are not kept.
     let mut dependencies = old["depends_on"].as_array().into_iter().flatten();

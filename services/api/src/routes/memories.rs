@@ -206,6 +206,8 @@ pub struct ListQuery {
     run_id: Option<String>,
     /// Only memories with a dependency on this entity.
     depends_on: Option<String>,
+    /// Only memories that mention a value of this entity.
+    mentions: Option<String>,
     /// A JSON object. Each of its values must be the memory's own for that key, or be in its array.
     #[param(example = "{\"topic\":\"billing\"}")]
     metadata: Option<String>,
@@ -246,6 +248,7 @@ pub async fn list(AppState(app): Shared, access: Access, Query(query): Query<Lis
         agent_id,
         run_id,
         depends_on,
+        mentions: query.mentions,
         metadata,
         own_only: false,
         state,

@@ -104,7 +104,7 @@ async fn m11_a_brief_says_when_there_are_more_memories_than_it_was_given() -> Re
     let world = World::start(STORAGE).await?;
     many_stale(&world, 23, 0).await?;
     let text = text(&brief(&world, json!({ "entities": ["customer:42"] })).await?);
-    assert!(text.contains("\nMemories may be missing here [there are more than one answer holds"), "{text}");
+    assert!(text.contains("\nMemories may be missing here [too many to list"), "{text}");
     assert!(text.contains(PREFERENCE), "{text}");
     Ok(())
 }

@@ -8,6 +8,17 @@ use serde_json::json;
 use super::{MODES, mentions, start};
 use crate::STORAGE;
 
+/// Stops the service, and starts another whose clock is ahead.
+async fn restart_ahead(world: &mut World, seconds: &str) -> Result<Driftline> {
+    world.service.process.terminate().await?;
+    let library =
+        std::fs::read_dir("/usr/lib")?.flatten().map(|folder| folder.path().join("faketime/libfaketimeMT.so.1"));
+    let library = library.into_iter().find(|path| path.exists()).expect("install the package libfaketime");
+    let clock =
+        [("LD_PRELOAD", library.to_str().unwrap()), ("FAKETIME", seconds), ("FAKETIME_DONT_FAKE_MONOTONIC", "1")];
+    Driftline::start_in(&clock, "all", &world.config).await
+}
+
 #[tokio::test]
 async fn a_value_that_was_served_and_has_been_replaced_is_stale_from_the_start_on_any_replica() -> Result<()> {
     for values in MODES {
@@ -67,15 +78,44 @@ async fn words_that_one_record_has_claimed_are_not_handed_to_another() -> Result
 }
 
 #[tokio::test]
+async fn a_value_that_the_text_denies_makes_it_stale_however_soon_it_arrives() -> Result<()> {
+    let world = start("reader").await?;
+    let id = world.note("customer:42", "Ticket 881 is solved and is not escalated.").await?;
+    world.change("tickets", 881, "status = 'escalated'").await?;
+    assert_eq!(world.memory(&id).await?["freshness"], "stale");
+    Ok(())
+}
+
+#[tokio::test]
+async fn with_no_feed_the_source_is_asked_for_arrivals_before_the_minute_ends() -> Result<()> {
+    let no_feed = |config: String| config.replace("format = \"debezium\"\nheartbeat_table = \"cdc_heartbeat\"", "");
+    let mut world = World::before_feed(STORAGE, "reader", no_feed).await?;
+    let id = world.note("customer:42", "Now lives in Porto.").await?;
+    world.sql("UPDATE customers SET city = 'Porto' WHERE id = 42").await?;
+    let later = restart_ahead(&mut world, "+45").await?;
+    let path = format!("/v1/memories/{id}?on_stale=flag");
+    later.api.until(&path, |memory| mentions(memory) == ["customer:42.city=Porto"]).await.map(drop)
+}
+
+#[tokio::test]
+async fn a_note_that_is_written_while_its_table_is_missing_is_grounded_when_that_is_back() -> Result<()> {
+    let world = start("reader").await?;
+    world.sql("ALTER TABLE customers RENAME TO elsewhere").await?;
+    let id = world.note("customer:42", "Lives in Lisbon.").await?;
+    assert_eq!(world.memory(&id).await?["grounding"], "pending");
+    world.sql("ALTER TABLE elsewhere RENAME TO customers").await?;
+    world.api.until(&format!("/v1/memories/{id}"), |memory| mentions(memory) == ["customer:42.city=Lisbon"]).await?;
+    let page = world.api.get("/v1/memories?mentions=customer:42").await?;
+    assert_eq!(page["results"][0]["id"], id);
+    assert_eq!(world.api.get("/v1/memories?mentions=customer:43").await?["results"], json!([]));
+    Ok(())
+}
+
+#[tokio::test]
 async fn after_its_first_minute_a_mention_moves_only_by_confirmation() -> Result<()> {
     let mut world = start("reader").await?;
     let id = world.note("customer:42", "Will move from Lisbon to Porto.").await?;
-    world.service.process.terminate().await?;
-    let library =
-        std::fs::read_dir("/usr/lib")?.flatten().map(|folder| folder.path().join("faketime/libfaketimeMT.so.1"));
-    let library = library.into_iter().find(|path| path.exists()).expect("install the package libfaketime");
-    let clock = [("LD_PRELOAD", library.to_str().unwrap()), ("FAKETIME", "+61"), ("FAKETIME_DONT_FAKE_MONOTONIC", "1")];
-    let later = Driftline::start_in(&clock, "all", &world.config).await?;
+    let later = restart_ahead(&mut world, "+61").await?;
 
     world.sql("UPDATE customers SET city = 'Porto', plan = 'Enterprise' WHERE id = 42").await?;
     let path = format!("/v1/memories/{id}?max_age=0s");
