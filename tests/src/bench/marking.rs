@@ -5,23 +5,25 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use rdkafka::Offset;
-use sqlx::AssertSqlSafe;
+use serde_json::Value;
 use sqlx::postgres::PgListener;
+use sqlx::{AssertSqlSafe, PgPool};
 
 use super::consumer::Consumer;
+use super::copies::{About, copy_memories};
 use super::crm::{Crm, caught_up};
 use super::report::Target::AtMost;
-use super::warm::{copy_memories, on_field};
+use super::warm::on_field;
 use super::{ROUNDS, Report, ingest, median, medians, quantile};
 use crate::service::{Driftline, PATIENCE};
 
 const EVENTS: usize = 5000;
 const GAP: Duration = Duration::from_millis(1);
-const DEPENDENTS: usize = 100_000;
+pub const DEPENDENTS: usize = 100_000;
 
 /// The ids of entities as they go stale, in groups.
 type Notices = BoxStream<'static, Result<Vec<usize>>>;
@@ -32,8 +34,11 @@ async fn notices(service: &Driftline) -> Result<Notices> {
         (service.api.request(reqwest::Method::GET, "/v1/changes").send().await?.bytes_stream(), String::new());
     let ids = stream.map(move |chunk| {
         text += str::from_utf8(&chunk?)?;
-        let whole: String = text.drain(..text.rfind('\n').unwrap_or_default()).collect();
-        whole.split("customer:").skip(1).map(|rest| Ok(rest.split('"').next().unwrap_or_default().parse()?)).collect()
+        let whole: String = text.drain(..text.rfind("\n\n").unwrap_or_default()).collect();
+        // The indexer's `memory` events name entities too.
+        let notices = whole.split("event: ").filter(|event| event.starts_with("stale"));
+        let ids = notices.filter_map(|notice| notice.split_once("customer:")?.1.split('"').next());
+        ids.map(|id| Ok(id.parse()?)).collect()
     });
     Ok(ids.boxed())
 }
@@ -98,7 +103,7 @@ async fn by_bare_consumer(crm: &Crm) -> Result<[f64; 2]> {
 
 pub async fn run(report: &mut Report) -> Result<()> {
     let crm = Crm::create(EVENTS * 2).await?;
-    let (store, config) = crm.deployment().await?;
+    let (_, config) = crm.deployment().await?;
     let round = async || {
         let ([ours, our_p99], [bare, bare_p99]) = (by_driftline(&crm, &config).await?, by_bare_consumer(&crm).await?);
         Ok([ours, bare, our_p99, bare_p99])
@@ -107,17 +112,33 @@ pub async fn run(report: &mut Report) -> Result<()> {
     println!("  median from Kafka to stale: {ours:.2} ms, and the bare consumer {bare:.2} ms");
     report.compare("Kafka to stale, p99 / a bare consumer", [our_p99, bare_p99], "ms", AtMost(3.0));
 
+    among_dependents(report, &crm).await
+}
+
+/// A service, and its store, in which customer 1's `seats` has many dependents and customer 2's has one.
+pub async fn with_dependents(crm: &Crm) -> Result<(Driftline, PgPool)> {
+    let (store, config) = crm.deployment().await?;
     let service = Driftline::start(&config).await?;
     caught_up(&service).await?;
     service.api.post("/v1/memories", on_field("Has few seats.", 1, "seats")).await?;
-    copy_memories(&store, DEPENDENTS - 1, "1").await?;
+    copy_memories(&store, DEPENDENTS - 1, About::Same).await?;
     service.api.post("/v1/memories", on_field("Has few seats.", 2, "seats")).await?;
+    Ok((service, PgPool::connect(&store).await?))
+}
+
+async fn among_dependents(report: &mut Report, crm: &Crm) -> Result<()> {
+    let (service, store) = with_dependents(crm).await?;
     let mut notices = notices(&service).await?;
+    let [at_rest] = medians(200, async || Ok([delays(crm, vec![2], &mut notices).await?[0]])).await?;
     let pair =
-        async || Ok([delays(&crm, vec![1], &mut notices).await?[0], delays(&crm, vec![2], &mut notices).await?[0]]);
+        async || Ok([delays(crm, vec![1], &mut notices).await?[0], delays(crm, vec![2], &mut notices).await?[0]]);
     let times = medians(1000, pair).await?;
-    let listed = service.api.get("/v1/memories?about=customer:1&on_stale=flag&limit=1000").await?;
-    ensure!((0..1000).all(|n| listed["results"][n]["freshness"] == "stale"), "the dependents are not stale");
+    drop(notices);
+
+    let has_all = |page: &Value| page["total"] == DEPENDENTS + 1;
+    service.api.until("/v1/memories?freshness=stale&on_stale=flag&limit=1", has_all).await?;
+    let jobs: i64 = sqlx::query_scalar("SELECT count(*) FROM jobs").fetch_one(&store).await?;
     report.compare("Marking, 100,000 dependents / one", times, "ms", AtMost(1.2));
+    println!("  with one, before the indexer has the 100,000 to follow: {at_rest:.2} ms; it is left with {jobs} jobs");
     Ok(())
 }

@@ -3,6 +3,7 @@
 mod baselines;
 mod chart;
 mod consumer;
+mod copies;
 mod crm;
 mod hazelcast;
 mod ingest;
@@ -14,16 +15,21 @@ mod peers;
 mod reads;
 mod redis;
 mod report;
+mod retail;
 mod search;
+mod stale;
 mod warm;
 
 use anyhow::{Result, ensure};
 use report::Report;
 
-const NAMES: [&str; 8] = ["lookups", "ingest", "marking", "reads", "scale", "peers", "search", "overload"];
+const NAMES: [&str; 10] =
+    ["lookups", "ingest", "marking", "stale", "reads", "scale", "peers", "search", "overload", "retail"];
+/// It needs data from outside the repository.
+const ONLY_IF_NAMED: &str = "retail";
 const ROUNDS: usize = 5;
 
-/// Runs these, or all if none is named. A run of all draws the chart.
+/// Runs these, or the default set if none is named. A run of that set draws the chart.
 pub async fn run(names: &[String]) -> Result<()> {
     if let [command, port, what] = names
         && command == baselines::COMMAND
@@ -32,12 +38,16 @@ pub async fn run(names: &[String]) -> Result<()> {
     }
     ensure!(names.iter().all(|name| NAMES.contains(&&**name)), "the benchmarks are: {}", NAMES.join(", "));
     let (mut report, mut failed) = (Report::default(), Vec::new());
-    for name in NAMES.into_iter().filter(|name| names.is_empty() || names.iter().any(|wanted| wanted == name)) {
+    let is_wanted =
+        |name: &&str| names.iter().any(|wanted| wanted == name) || names.is_empty() && *name != ONLY_IF_NAMED;
+    for name in NAMES.into_iter().filter(is_wanted) {
         println!("\n{name}");
         let outcome = match name {
             "lookups" => lookups::run(&mut report).await,
             "ingest" => ingest::run(&mut report).await,
             "marking" => marking::run(&mut report).await,
+            "stale" => stale::run(&mut report).await,
+            "retail" => retail::run().await,
             "reads" => reads::run(&mut report).await,
             "scale" => lookups::at_scale(&mut report).await,
             "peers" => peers::run().await,

@@ -2,7 +2,7 @@
 //!
 //! 100 users' memories are imported. The rest are copies of those rows under other users and ids, made in SQL.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use serde_json::json;
@@ -10,8 +10,8 @@ use sqlx::{AssertSqlSafe, PgPool, SqlitePool};
 
 use super::report::Target::AtMost;
 use super::{ROUNDS, Report, median, medians};
-use crate::service::Driftline;
-use crate::stack::Scratch;
+use crate::service::{Driftline, PATIENCE};
+use crate::stack::{Scratch, eventually};
 use crate::world::Storage;
 
 const USERS: usize = 100;
@@ -33,6 +33,7 @@ fn copies(count: usize) -> String {
     [
         copy("entries", "id || k, chain || k, NULL, author, at, fingerprint || k", "2"),
         copy("bodies", "entry || k, body", "2"),
+        copy("groundings", "entry || k, grounding", "2"),
         copy("vectors", "entry || k, model, vector", "2"),
         copy(
             "chains",
@@ -40,8 +41,23 @@ fn copies(count: usize) -> String {
             "2",
         ),
         copy("terms", "user_id || '-' || k, term, entry || k, count, length", "4"),
+        // A trigger has queued each copy, though its original left the indexer nothing to do.
+        "DELETE FROM jobs;".into(),
     ]
     .concat()
+}
+
+/// Waits until the imports are grounded and judged. The gauge is taken once a second, so it must stay at zero for longer.
+async fn indexed(service: &Driftline) -> Result<()> {
+    let stays_empty = async || {
+        for _ in 0..3 {
+            let queued = service.api.metric("driftline_queued_memories", &[]).await?;
+            ensure!(queued == 0.0, "{queued} memories are queued");
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        Ok(())
+    };
+    eventually("the indexer to rest", PATIENCE * 4, stays_empty).await
 }
 
 async fn filled(storage: Storage, size: usize) -> Result<(Driftline, Scratch)> {
@@ -52,6 +68,7 @@ async fn filled(storage: Storage, size: usize) -> Result<(Driftline, Scratch)> {
         let lines: String = (0..EACH).map(|_| json!({ "text": words(&mut rng, 10) }).to_string() + "\n").collect();
         service.api.post(&format!("/v1/import?user_id=u{user}"), lines).await?;
     }
+    indexed(&service).await?;
     service.process.terminate().await?;
     let sql = copies(size / (USERS * EACH) - 1);
     match storage {

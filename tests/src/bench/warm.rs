@@ -4,8 +4,8 @@ use std::ops::RangeInclusive;
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
-use sqlx::{AssertSqlSafe, PgPool};
 
+use super::copies::{About, copy_memories};
 use super::crm::{Crm, caught_up};
 use super::load::{Script, http, zipf};
 use crate::service::{Api, Driftline};
@@ -19,37 +19,6 @@ pub struct Warm {
     pub service: Driftline,
     pub api: Api,
     key: String,
-}
-
-/// Copies the memories about customer 1, `count` times, in SQL. The k-th copies are about the customer `about`.
-pub async fn copy_memories(store: &str, count: usize, about: &str) -> Result<()> {
-    let entity = format!("'customer:' || {about}");
-    let new = |id: &str| format!("overlay({id} PLACING lpad(to_hex(k), 8, '0') FROM 1)");
-    let copy = |table: &str, columns: String| {
-        format!(
-            "INSERT INTO {table} SELECT tenant, {columns} FROM generate_series(1, {count}) k CROSS JOIN {table} ORDER BY k;"
-        )
-    };
-    let body =
-        format!(r#"convert_to(replace(convert_from(body, 'UTF8'), '"customer:1"', '"' || {entity} || '"'), 'UTF8')"#);
-    let sql = [
-        copy("entries", format!("{}, {}, NULL, author, at, md5(fingerprint || k)", new("id"), new("chain"))),
-        copy("bodies", format!("{}, {body}", new("entry"))),
-        copy("deps", format!("{}, {entity}", new("entry"))),
-        copy(
-            "chains",
-            format!(
-                "{}, {}, state, {entity}, user_id, agent_id, run_id, topic, turn, rank",
-                new("chain"),
-                new("entry")
-            ),
-        ),
-    ];
-    let db = PgPool::connect(store).await?;
-    for sql in [&sql.concat(), "VACUUM ANALYZE", "CHECKPOINT"] {
-        sqlx::raw_sql(AssertSqlSafe(sql)).execute(&db).await?;
-    }
-    Ok(())
 }
 
 pub fn on_field(text: &str, id: usize, field: &str) -> Value {
@@ -73,7 +42,7 @@ impl Warm {
         ] {
             service.api.post("/v1/memories", memory).await?;
         }
-        copy_memories(&store, remembered - 1, "k + 1").await?;
+        copy_memories(&store, remembered - 1, About::NextCustomers).await?;
         Ok(Self { api: service.api.clone(), service, key })
     }
 
