@@ -55,7 +55,7 @@ impl Filled {
     /// The milliseconds for a page that starts among the copies, and the total.
     async fn page_time(&self, limit: usize, depth: f64) -> Result<f64> {
         let copies = (self.size / CUSTOMERS) as f64;
-        let cursor = format!("{:08x}", 3 + (depth * (copies - 3.0)) as usize);
+        let cursor = format!("{:08x}-0000-0000-0000-000000000000", 3 + (depth * (copies - 3.0)) as usize);
         let began = Instant::now();
         let page = self.service.api.get(&format!("{LIST}&limit={limit}&cursor={cursor}")).await?;
         let time = began.elapsed().as_secs_f64() * 1e3;

@@ -35,7 +35,7 @@ impl Store {
     pub async fn dirty(&self, tenant: &str, entries: Vec<&str>) -> Result<HashMap<String, Dirty>> {
         let select = "SELECT entry, since, declared_since, proven, seq FROM dirty WHERE tenant = $1 AND entry";
         let mut found = HashMap::new();
-        for row in self.db.query(&self.db.for_each(select, 2), &args![tenant, entries]).await? {
+        for row in self.query_index(&self.db.for_each(select, 2), &args![tenant, entries]).await? {
             let dirty = Dirty {
                 since: Timestamp::from_micros(row.get(1)?),
                 declared_since: row.get::<Option<i64>>(2)?.map(Timestamp::from_micros),
@@ -52,7 +52,7 @@ impl Store {
         let select =
             "SELECT entry, subject, user_id FROM chains WHERE state || '' = 'active' AND tenant = $1 AND entry";
         let mut homes = Vec::new();
-        for row in self.db.query(&self.db.for_each(select, 2), &args![tenant, entries]).await? {
+        for row in self.query_index(&self.db.for_each(select, 2), &args![tenant, entries]).await? {
             homes.push((row.get(0)?, MemoryChange { subject: row.get(1)?, user_id: row.get(2)?, ended: None }));
         }
         Ok(homes)
@@ -67,7 +67,7 @@ impl Store {
             sql += &format!(" AND x.entry < ${}", values.len());
         }
         sql += &format!(" ORDER BY x.entry DESC LIMIT {}", filter.limit);
-        self.db.query(&sql, &values).await?.iter().map(|row| row.get(0)).collect()
+        self.query_index(&sql, &values).await?.iter().map(|row| row.get(0)).collect()
     }
 
     /// How many dirty entries the filter has. A whole tenant's are not counted, but looked up.
@@ -77,7 +77,7 @@ impl Store {
             1 => "SELECT total FROM dirty_totals WHERE tenant = $1".to_owned(),
             _ => format!("SELECT count(*) {from}"),
         };
-        self.db.query(&sql, &values).await?.first().map_or(Ok(0), |row| row.get(0))
+        self.query_index(&sql, &values).await?.first().map_or(Ok(0), |row| row.get(0))
     }
 
     fn dirty_among<'a>(&self, tenant: &'a str, filter: &EntryFilter<'a>) -> (String, Vec<Arg<'a>>) {
@@ -90,10 +90,16 @@ impl Store {
         if conditions.is_empty() {
             return ("FROM dirty x WHERE x.tenant = $1".into(), values);
         }
-        // SQLite joins in the order of a CROSS JOIN. One entity or user has few memories, so those come first.
+        // One entity or user has few memories, so those come first. SQLite joins in the order of a CROSS JOIN.
         let is_narrow = filter.subject.is_some() || filter.user_ids.as_ref().is_some_and(|users| users.len() == 1);
-        let tables = if is_narrow { "chains c CROSS JOIN dirty x" } else { "dirty x CROSS JOIN chains c" };
-        (format!("FROM {tables} WHERE x.tenant = $1 AND c.tenant = $1 AND c.entry = x.entry{conditions}"), values)
+        let join = match (is_narrow, self.engine()) {
+            (true, "postgres") => {
+                "chains c, LATERAL (SELECT entry FROM dirty WHERE tenant = $1 AND entry = c.entry OFFSET 0) x WHERE"
+            }
+            (true, _) => "chains c CROSS JOIN dirty x WHERE x.tenant = $1 AND x.entry = c.entry AND",
+            (false, _) => "dirty x CROSS JOIN chains c WHERE x.tenant = $1 AND x.entry = c.entry AND",
+        };
+        (format!("FROM {join} c.tenant = $1{conditions}"), values)
     }
 
     /// Removes entries that were judged at `seq` and are not stale, unless the indexer has since found otherwise.

@@ -12,7 +12,7 @@ pub use update::IndexUpdate;
 
 use std::collections::HashMap;
 
-use crate::db::{Tx, args};
+use crate::db::{Arg, Row, Tx, args};
 use crate::{Result, Store};
 
 impl Store {
@@ -33,21 +33,39 @@ impl Store {
     pub async fn is_watched(&self, tenant: &str, kind: &str) -> Result<bool> {
         let sql = "SELECT entry FROM watches WHERE tenant = $1 AND target > $2 || ' ' AND target < $2 || '!' \
                    ORDER BY target LIMIT 1";
-        Ok(!self.db.query(sql, &args![tenant, kind]).await?.is_empty())
+        Ok(!self.query_index(sql, &args![tenant, kind]).await?.is_empty())
     }
 
     /// Each of these targets that is watched, with each entry that watches it.
     pub async fn watchers(&self, tenant: &str, targets: Vec<&str>) -> Result<Vec<(String, String)>> {
         let sql = self.db.for_each("SELECT target, entry FROM watches WHERE tenant = $1 AND target", 2);
-        let rows = self.db.query(&sql, &args![tenant, targets]).await?;
+        let rows = self.query_index(&sql, &args![tenant, targets]).await?;
         rows.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect()
+    }
+
+    async fn query_index(&self, sql: &str, values: &[Arg<'_>]) -> Result<Vec<Row>> {
+        let mut tx = self.db.read().await?;
+        avoid_scans(&mut tx).await?;
+        let rows = tx.query(sql, values).await?;
+        tx.finish().await;
+        Ok(rows)
     }
 
     async fn write_index(&self) -> Result<Tx> {
         let mut tx = self.db.write().await?;
+        avoid_scans(&mut tx).await?;
         tx.lock(&["index"]).await?;
         Ok(tx)
     }
+}
+
+/// `dirty` and `jobs` are nearly empty until one event fills them. Postgres keeps the plan that it made before that until
+/// the next ANALYZE, and would scan the whole table for each key.
+async fn avoid_scans(tx: &mut Tx) -> Result<()> {
+    if tx.is_postgres() {
+        tx.script("SET LOCAL enable_seqscan = off").await?;
+    }
+    Ok(())
 }
 
 async fn add_to_total(tx: &mut Tx, tenant: &str, count: i64) -> Result<()> {

@@ -84,6 +84,10 @@ impl Store {
         }
         // Spelled so that neither engine walks the index of all timed jobs.
         self.delete_entries(tx, "jobs", "AND task || '' = 'judge' AND due > 1", tenant, texts(&update.judged)).await?;
+        // One job takes the place of another, or each event on a busy entity would queue all its dependents once more.
+        let idle = update.queue.iter().filter(|(_, task, due)| *task == Task::Judge && *due == Due::Idle);
+        let idle = idle.map(|(entry, ..)| entry.as_str()).collect();
+        self.delete_entries(tx, "jobs", "AND task || '' = 'judge' AND due + 0 = 0", tenant, idle).await?;
         let rows: Vec<_> =
             update.queue.iter().map(|(entry, task, due)| args![tenant, &**entry, task.code(), due.code()]).collect();
         tx.insert("jobs (tenant, entry, task, due)", &rows, "").await?;

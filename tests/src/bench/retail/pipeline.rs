@@ -50,6 +50,7 @@ fn config(store: &str, shop: &str, brokers: &str, name: &str) -> String {
         [sources.shop]
         format = 'debezium'
         heartbeat_table = 'public.cdc_heartbeat'
+        heartbeat_interval = '1s'
         kafka = {{ brokers = '{brokers}', topics = '^{name}\\.', group_id = '{name}' }}
         reader.url = '{shop}'\n"
     );
