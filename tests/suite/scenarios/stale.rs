@@ -81,7 +81,8 @@ async fn a_hit_that_proves_fresh_leaves_the_index_and_comes_back_with_the_next_c
 #[tokio::test]
 async fn the_list_and_the_stream_keep_to_their_filters_and_to_the_keys_user() -> Result<()> {
     let world = World::start(STORAGE).await?;
-    let admin = world.service.cli(&["keys", "create", "--name", "admin", "--scopes", "read,write,admin,feed:crm"]).await;
+    let admin =
+        world.service.cli(&["keys", "create", "--name", "admin", "--scopes", "read,write,admin,feed:crm"]).await;
     let bound = world.service.cli(&["keys", "create", "--name", "u1", "--scopes", "read", "--user-id", "u1"]).await?;
     let (api, bound) = (world.api.with_key(&admin?), world.api.with_key(&bound));
     bound.until(STALE, |page| page["total"] == 0).await?;

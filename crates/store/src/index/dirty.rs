@@ -82,7 +82,9 @@ impl Store {
 
     fn dirty_among<'a>(&self, tenant: &'a str, filter: &EntryFilter<'a>) -> (String, Vec<Arg<'a>>) {
         let mut values = vec![Arg::from(tenant)];
-        let mut conditions = filter.narrowing("c.entry", &mut values);
+        // One entity or user has few memories, so those are found first. Otherwise the dirty ones are.
+        let is_narrow = filter.subject.is_some() || filter.user_ids.as_ref().is_some_and(|users| users.len() == 1);
+        let mut conditions = filter.narrowing(if is_narrow { "c.entry" } else { "x.entry" }, &mut values);
         if let Some(users) = &filter.user_ids {
             values.push(users.clone().into());
             conditions += &format!(" AND c.user_id {}", self.db.among(values.len()));
@@ -90,11 +92,14 @@ impl Store {
         if conditions.is_empty() {
             return ("FROM dirty x WHERE x.tenant = $1".into(), values);
         }
-        // One entity or user has few memories, so those come first. SQLite joins in the order of a CROSS JOIN.
-        let is_narrow = filter.subject.is_some() || filter.user_ids.as_ref().is_some_and(|users| users.len() == 1);
+        // SQLite joins in the order of a CROSS JOIN, and Postgres looks up each row of a LATERAL with an OFFSET.
         let join = match (is_narrow, self.engine()) {
             (true, "postgres") => {
                 "chains c, LATERAL (SELECT entry FROM dirty WHERE tenant = $1 AND entry = c.entry OFFSET 0) x WHERE"
+            }
+            (false, "postgres") => {
+                "dirty x, LATERAL (SELECT * FROM chains WHERE tenant = $1 AND entry = x.entry OFFSET 0) c \
+                 WHERE x.tenant = $1 AND"
             }
             (true, _) => "chains c CROSS JOIN dirty x WHERE x.tenant = $1 AND x.entry = c.entry AND",
             (false, _) => "dirty x CROSS JOIN chains c WHERE x.tenant = $1 AND x.entry = c.entry AND",

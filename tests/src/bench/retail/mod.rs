@@ -78,9 +78,8 @@ async fn outcomes(api: &Api, written: Written, listed: &HashSet<String>) -> Resu
     Ok(outcomes)
 }
 
-/// Plays tasks of different customers on one new copy of the shop.
-async fn play(shop: &Shop, tasks: &[Task], seed: u64) -> Result<Vec<Outcome>> {
-    let pipeline = Pipeline::start(&shop.rows()).await?;
+/// Plays tasks of different customers on one copy of the shop.
+async fn play(pipeline: Pipeline, tasks: &[Task], seed: u64) -> Result<Vec<Outcome>> {
     let api = pipeline.api();
     let mut rng = fastrand::Rng::with_seed(seed);
     let mut written = Vec::new();
@@ -111,7 +110,11 @@ pub async fn run() -> Result<()> {
         .with_context(|| format!("set {FOLDER} to a folder with τ²-bench's retail db.json, and changes.jsonl"))?;
     let shop = Shop::read(&folder)?;
     let rounds = shop.rounds(&folder)?;
-    let played = rounds.iter().zip(1..).map(|(tasks, seed)| play(&shop, tasks, seed));
+    // The snapshots are taken one at a time, and the rounds then wait out their first minute together.
+    let mut played = Vec::new();
+    for (tasks, seed) in rounds.iter().zip(1..) {
+        played.push(play(Pipeline::start(&shop.rows()).await?, tasks, seed));
+    }
     let outcomes: Vec<_> = futures::future::try_join_all(played).await?.into_iter().flatten().collect();
     println!("  {} tasks, {} notes", rounds.iter().map(Vec::len).sum::<usize>(), outcomes.len());
     tally::print(&outcomes);

@@ -93,8 +93,10 @@ impl Pipeline {
         let db = PgPool::connect(&shop).await?;
         insert(&db, rows).await?;
 
-        let settings = [("topic.creation.default.partitions", "2"), ("topic.creation.default.replication.factor", "1")];
-        Connect::shared().await?.add_postgres_connector(&name, postgres, &name, &settings).await?;
+        for table in TYPES.iter().map(|(_, table, _)| *table).chain(["cdc_heartbeat"]) {
+            kafka.create_topic(&format!("{name}.public.{table}"), 2).await?;
+        }
+        Connect::shared().await?.add_postgres_connector(&name, postgres, &name, &[]).await?;
         let store = postgres.fresh_database().await?;
         let service = Driftline::start(&config(&store, &shop, kafka.brokers(), &name)).await?;
         let pipeline = Self { service, db, name };
