@@ -8,6 +8,9 @@ use sqlx::{AssertSqlSafe, PgPool};
 use crate::service::PATIENCE;
 use crate::stack::eventually;
 
+/// Consolidation would merge copies that are about the same entity.
+pub const KEEP_COPIES: &str = "memory.consolidate_every = '0s'\n";
+
 /// What the copies are about.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum About {

@@ -14,7 +14,7 @@ use sqlx::postgres::PgListener;
 use sqlx::{AssertSqlSafe, PgPool};
 
 use super::consumer::Consumer;
-use super::copies::{About, copy_memories};
+use super::copies::{About, KEEP_COPIES, copy_memories};
 use super::crm::{Crm, caught_up};
 use super::report::Target::AtMost;
 use super::warm::on_field;
@@ -30,8 +30,10 @@ type Notices = BoxStream<'static, Result<Vec<usize>>>;
 
 /// A replica sends a notice only once its lookups say stale.
 async fn notices(service: &Driftline) -> Result<Notices> {
-    let (stream, mut text) =
-        (service.api.request(reqwest::Method::GET, "/v1/changes").send().await?.bytes_stream(), String::new());
+    // The limit is on the whole stream, which outlasts any one wait.
+    let request = service.api.request(reqwest::Method::GET, "/v1/changes").timeout(PATIENCE * 10);
+    let stream = request.send().await?.bytes_stream();
+    let mut text = String::new();
     let ids = stream.map(move |chunk| {
         text += str::from_utf8(&chunk?)?;
         let whole: String = text.drain(..text.rfind("\n\n").unwrap_or_default()).collect();
@@ -118,7 +120,7 @@ pub async fn run(report: &mut Report) -> Result<()> {
 /// A service, and its store, in which customer 1's `seats` has many dependents and customer 2's has one.
 pub async fn with_dependents(crm: &Crm) -> Result<(Driftline, PgPool)> {
     let (store, config) = crm.deployment().await?;
-    let service = Driftline::start(&config).await?;
+    let service = Driftline::start(&(config + KEEP_COPIES)).await?;
     caught_up(&service).await?;
     service.api.post("/v1/memories", on_field("Has few seats.", 1, "seats")).await?;
     copy_memories(&store, DEPENDENTS - 1, About::Same).await?;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use super::copies::{About, copy_memories};
+use super::copies::{About, KEEP_COPIES, copy_memories};
 use super::crm::{Crm, caught_up};
 use super::marking::{DEPENDENTS, with_dependents};
 use super::report::Target::AtMost;
@@ -37,7 +37,7 @@ impl Filled {
     async fn start(size: usize) -> Result<Self> {
         let crm = Crm::create(CUSTOMERS + LONE_MEMORIES).await?;
         let (store, config) = crm.deployment().await?;
-        let service = Driftline::start(&config).await?;
+        let service = Driftline::start(&(config + KEEP_COPIES)).await?;
         caught_up(&service).await?;
         for id in 1..=CUSTOMERS {
             remember(&service.api, id).await?;
