@@ -116,7 +116,10 @@ impl Fields {
         let values = self.summarise(children.collect());
         let read = Arc::new(resolved.stamp().relation_read(&ty, values, &Sight::default()));
         let members = Members::of(&read).map(Arc::new);
-        view.listings.insert(key, Listing { read: read.clone(), members: members.clone(), state });
+        // A finder's key is a value, so the log does not name it, and nothing would tell that it had changed.
+        if resolved.want.target.relation.as_ref().is_some_and(|relation| !relation.parent.is_empty()) {
+            view.listings.insert(key, Listing { read: read.clone(), members: members.clone(), state });
+        }
         (resolved.read, resolved.members) = (Some(read), members);
         Ok(())
     }

@@ -65,7 +65,9 @@ fn strength(prose: &Prose, span: &Span, value: &Text, setting: &Setting) -> Opti
         return is_used_as_value(prose, span, setting).then_some(Strength::Plain);
     }
     let is_name = value.is_capitalised(0) && first.len() > 3 && value.source.contains(char::is_lowercase);
-    Some(if span.len() > 1 || is_name || text.is(span.start, Class::Digits) {
+    // The text's capital makes a name of `mastercard` too.
+    let is_written_as_name = first.len() > 3 && is_proper(prose, span.start);
+    Some(if span.len() > 1 || is_name || is_written_as_name || text.is(span.start, Class::Digits) {
         Strength::Distinct
     } else {
         Strength::Plain

@@ -43,7 +43,7 @@ impl Surroundings {
         }
         for (child, record) in records.iter().enumerate() {
             for &parent in &record.parents {
-                let leads_down = related.contains(&child) && rows[parent].role != Role::Related;
+                let leads_down = related.contains(&child);
                 let leads_up = related.contains(&parent) && rows[child].role == Role::Subject;
                 if leads_down || leads_up {
                     pins.extend(foreign_key(&rows[child].resolved, &records[parent], body));

@@ -1,4 +1,4 @@
-//! The records around a text: those that it is about or names, and their children and parents.
+//! The records around a text: those that it is about or names, their parents, their children and those ones' children.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -19,7 +19,9 @@ const MAX_RECORDS: usize = 200;
 const MAX_CHILDREN: usize = 50;
 /// Each costs a read, and may not exist.
 const MAX_CITED: usize = 32;
-/// The subject, a child that the text names, and that one's children.
+/// "The blue kettle" is an item of one of the customer's orders. Each such relation costs a read.
+const MAX_RELATIONS_OF_CHILDREN: usize = 16;
+/// The subject, its children, and theirs.
 const STEPS: usize = 3;
 /// A write waits no longer for its source.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -95,20 +97,26 @@ impl Memories {
         next.extend(self.subjects(tenant, body).into_iter().map(|target| (target, Role::Subject)));
         next.extend(self.cited(tenant, &body.text).into_iter().map(|target| (target, Role::Named)));
         for step in 1..=STEPS {
-            let (targets, roles): (Vec<_>, Vec<_>) = all.unseen(next).into_iter().unzip();
+            let (targets, roles): (Vec<_>, Vec<_>) = all.unseen(next, step == STEPS).into_iter().unzip();
             let first = all.rows.len();
             for (resolved, role) in glance(targets, all.is_partial).await?.into_iter().zip(roles) {
                 all.add(resolved, role);
             }
             next = Vec::new();
             let mut relations = Vec::new();
-            for row in all.rows[first..].iter().filter(|row| step < STEPS && row.role != Role::Related && row.exists())
-            {
-                relations.extend(self.relations_of(&row.resolved.want.target));
+            let mut of_children = Vec::new();
+            for row in all.rows[first..].iter().filter(|row| step < STEPS && row.exists()) {
+                let target = &row.resolved.want.target;
+                if row.role != Role::Related {
+                    relations.extend(self.relations_of(target));
+                } else if all.is_child_of_subject(&target.key) {
+                    of_children.extend(self.relations_of(target));
+                }
                 if row.role == Role::Subject {
                     next.extend(self.parents_of(&row.resolved).into_iter().map(|parent| (parent, Role::Related)));
                 }
             }
+            relations.extend(of_children.into_iter().take(MAX_RELATIONS_OF_CHILDREN));
             for relation in glance(relations, all.is_partial).await? {
                 next.extend(all.add_relation(relation, &body.text));
             }
@@ -172,12 +180,10 @@ impl Row {
 }
 
 impl Surroundings {
-    /// Each new target once, while there is room. Those that the text names come before those that it does not.
-    fn unseen(&self, mut wanted: Vec<(Target, Role)>) -> Vec<(Target, Role)> {
+    /// Each new target once, while there is room. Those that the text names come first, and each step leaves room for the next.
+    fn unseen(&self, mut wanted: Vec<(Target, Role)>, is_last: bool) -> Vec<(Target, Role)> {
         wanted.sort_by_key(|(_, role)| *role == Role::Related);
-        // Children that the text names have children of their own, which need room too.
-        let will_go_on = self.rows.len() < MAX_RECORDS / 2 && wanted.iter().any(|(_, role)| *role != Role::Related);
-        let room = (MAX_RECORDS - self.rows.len()).saturating_sub(if will_go_on { MAX_CHILDREN } else { 0 });
+        let room = (MAX_RECORDS - self.rows.len()).saturating_sub(if is_last { 0 } else { MAX_CHILDREN });
         let mut seen = std::collections::HashSet::new();
         wanted.retain(|(target, _)| !self.places.contains_key(&target.key) && seen.insert(target.key.clone()));
         wanted.truncate(room);
@@ -212,6 +218,11 @@ impl Surroundings {
         }
         self.relations.push(relation);
         children
+    }
+
+    fn is_child_of_subject(&self, key: &EntityKey) -> bool {
+        let is_subject = |key: &EntityKey| self.places.get(key).is_some_and(|&n| self.rows[n].role == Role::Subject);
+        self.links.iter().any(|(child, parent)| child == key && is_subject(parent))
     }
 
     pub fn own_entity(&self) -> Option<&Resolved> {

@@ -1,6 +1,7 @@
 //! From the change log to the memories that watch what changed.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use driftline_core::{Applied, EntityId, Name, Reason};
@@ -15,7 +16,7 @@ const ENTRIES_AT_ONCE: i64 = 200;
 const TARGETS_AT_ONCE: usize = 5000;
 /// When more memories than this watch what changed, they are marked first and judged later.
 const JUDGED_AT_ONCE: usize = 1000;
-const MARKED_AT_ONCE: usize = 2000;
+const MARKED_AT_ONCE: usize = 4000;
 /// A successor maps this much of the log again, which does no harm.
 const SAVE_EVERY: Duration = Duration::from_secs(1);
 const CURSOR: &str = "cursor";
@@ -25,21 +26,36 @@ pub(super) struct Place {
     cursor: Option<Cursor>,
     saved: HashMap<String, String>,
     saved_at: Instant,
+    /// By tenant, the memories that a change with very many dependents has yet to mark.
+    unmarked: BTreeMap<Name, BTreeMap<String, Arc<Cause>>>,
 }
 
 impl Place {
     pub fn new(saved: HashMap<String, String>) -> Self {
-        Self { cursor: saved.get(CURSOR).and_then(|cursor| cursor.parse().ok()), saved, saved_at: Instant::now() }
+        let cursor = saved.get(CURSOR).and_then(|cursor| cursor.parse().ok());
+        Self { cursor, saved, saved_at: Instant::now(), unmarked: BTreeMap::new() }
+    }
+
+    pub fn has_unmarked(&self) -> bool {
+        !self.unmarked.is_empty()
     }
 }
 
 /// A change that a target stands for.
-struct Cause<'a> {
-    kind: &'a str,
-    id: &'a EntityId,
-    column: Option<&'a Name>,
+struct Cause {
+    kind: Name,
+    id: EntityId,
+    column: Option<Name>,
     /// It is watched only for values that may still arrive, so it makes nothing dirty.
     is_arrival: bool,
+}
+
+/// A cause that makes a memory dirty outranks one that does not.
+fn add_cause(watchers: &mut BTreeMap<String, Arc<Cause>>, entry: String, cause: &Arc<Cause>) {
+    let known = watchers.entry(entry).or_insert_with(|| cause.clone());
+    if known.is_arrival {
+        *known = cause.clone();
+    }
 }
 
 impl Indexer {
@@ -54,7 +70,7 @@ impl Indexer {
             };
             match entries {
                 Ok(entries) if !entries.is_empty() => {
-                    self.map_entries(&entries).await?;
+                    self.map_entries(place, &entries).await?;
                     place.cursor = entries.last().map(|logged| logged.cursor);
                 }
                 Ok(_) | Err(StoreError::Diverged | StoreError::Unreadable(_)) => {
@@ -65,7 +81,10 @@ impl Indexer {
                 Err(error) => return Err(error.into()),
             }
         }
-        if !place.saved.contains_key(CURSOR) || place.saved_at.elapsed() > SAVE_EVERY {
+        self.mark_some(place).await?;
+        // What is unmarked is known only here, so a successor must find it in the log again.
+        let is_due = !place.saved.contains_key(CURSOR) || place.saved_at.elapsed() > SAVE_EVERY;
+        if is_due && !place.has_unmarked() {
             place.saved_at = Instant::now();
             self.note(place, CURSOR, end.to_string(), None).await?;
         }
@@ -112,14 +131,14 @@ impl Indexer {
         Ok(())
     }
 
-    async fn map_entries(&self, entries: &[Logged]) -> Result<(), MemoryError> {
+    async fn map_entries(&self, place: &mut Place, entries: &[Logged]) -> Result<(), MemoryError> {
         let mut kinds = BTreeMap::<(&Name, &Name), Vec<&(EntityId, Applied)>>::new();
         for Logged { entry, .. } in entries {
             for (kind, ids) in &entry.marks {
                 kinds.entry((&entry.tenant, kind)).or_default().extend(ids);
             }
         }
-        let mut tenants = BTreeMap::<&Name, HashMap<String, Cause>>::new();
+        let mut tenants = BTreeMap::<&Name, HashMap<String, Arc<Cause>>>::new();
         for ((tenant, kind), changes) in kinds {
             if self.memories.store.is_watched(tenant, kind).await? {
                 let causes = tenants.entry(tenant).or_default();
@@ -129,15 +148,16 @@ impl Indexer {
             }
         }
         for (tenant, causes) in tenants {
-            self.map_causes(tenant, &causes).await?;
+            self.map_causes(place, tenant, &causes).await?;
         }
         Ok(())
     }
 
-    fn causes<'a>(&self, kind: &'a str, id: &'a EntityId, applied: &'a Applied) -> Vec<(String, Cause<'a>)> {
-        let cause = |part, column| {
+    fn causes(&self, kind: &Name, id: &EntityId, applied: &Applied) -> Vec<(String, Arc<Cause>)> {
+        let cause = |part, column: Option<&Name>| {
             let is_arrival = matches!(part, Part::AnyColumn);
-            (self.memories.target(kind, id.as_str(), part), Cause { kind, id, column, is_arrival })
+            let cause = Cause { kind: kind.clone(), id: id.clone(), column: column.cloned(), is_arrival };
+            (self.memories.target(kind, id.as_str(), part), Arc::new(cause))
         };
         match applied {
             Applied::All => vec![cause(Part::Whole, None)],
@@ -149,34 +169,44 @@ impl Indexer {
         }
     }
 
-    async fn map_causes(&self, tenant: &Name, causes: &HashMap<String, Cause<'_>>) -> Result<(), MemoryError> {
+    async fn map_causes(
+        &self,
+        place: &mut Place,
+        tenant: &Name,
+        causes: &HashMap<String, Arc<Cause>>,
+    ) -> Result<(), MemoryError> {
         let targets: Vec<_> = causes.keys().map(String::as_str).collect();
-        let mut watchers = BTreeMap::<String, &Cause>::new();
+        let mut watchers = BTreeMap::new();
         for targets in targets.chunks(TARGETS_AT_ONCE) {
             for (target, entry) in self.memories.store.watchers(tenant, targets.to_vec()).await? {
-                let cause = &causes[&target];
-                let known = watchers.entry(entry).or_insert(cause);
-                if known.is_arrival {
-                    *known = cause;
-                }
+                add_cause(&mut watchers, entry, &causes[&target]);
             }
         }
-        // The newest first, as the stale list has them.
-        let watchers: Vec<_> = watchers.iter().rev().map(|(entry, cause)| (entry.as_str(), *cause)).collect();
         if watchers.len() > JUDGED_AT_ONCE {
-            for watchers in watchers.chunks(MARKED_AT_ONCE) {
-                self.mark(tenant, watchers).await?;
-            }
+            let unmarked = place.unmarked.entry(tenant.clone()).or_default();
+            watchers.into_iter().for_each(|(entry, cause)| add_cause(unmarked, entry, &cause));
             return Ok(());
         }
-        for watchers in watchers.chunks(BATCH as usize) {
-            self.judge_touched(tenant, watchers.iter().map(|(entry, _)| *entry).collect()).await?;
+        let entries: Vec<_> = watchers.keys().rev().map(String::as_str).collect();
+        for entries in entries.chunks(BATCH as usize) {
+            self.judge_touched(tenant, entries.to_vec()).await?;
         }
         Ok(())
     }
 
+    /// Some of each tenant's in each round, so that later changes do not wait for all. The newest go first, as they do in the list.
+    async fn mark_some(&self, place: &mut Place) -> Result<(), MemoryError> {
+        for (tenant, unmarked) in &mut place.unmarked {
+            let some: Vec<_> = std::iter::from_fn(|| unmarked.pop_last()).take(MARKED_AT_ONCE).collect();
+            let some: Vec<_> = some.iter().map(|(entry, cause)| (entry.as_str(), &**cause)).collect();
+            self.mark(tenant, &some).await?;
+        }
+        place.unmarked.retain(|_, unmarked| !unmarked.is_empty());
+        Ok(())
+    }
+
     /// Puts memories in the index unjudged, and queues them.
-    async fn mark(&self, tenant: &Name, watchers: &[(&str, &Cause<'_>)]) -> Result<(), MemoryError> {
+    async fn mark(&self, tenant: &Name, watchers: &[(&str, &Cause)]) -> Result<(), MemoryError> {
         let store = &self.memories.store;
         let (seq, since) = (self.memories.fields.cursor().seq, now());
         let causes: HashMap<_, _> = watchers.iter().copied().filter(|(_, cause)| !cause.is_arrival).collect();
@@ -188,14 +218,14 @@ impl Indexer {
             update.dirty.push((memory.clone(), known.get(&memory).map_or(fresh_mark, |old| Dirty { seq, ..*old })));
             if !known.contains_key(&memory) {
                 let Cause { kind, id, column, .. } = causes[memory.as_str()];
-                let (kind, relation) = kind.split_once('/').map_or((*kind, None), |(kind, name)| (kind, Some(name)));
+                let (kind, relation) = kind.split_once('/').map_or((&**kind, None), |(kind, name)| (kind, Some(name)));
                 update.dirtied.push(Dirtied {
                     memory,
                     subject: home.subject,
                     user_id: home.user_id,
                     reason: Some(Reason::Changed),
                     entity: Some(format!("{kind}:{id}")),
-                    field: column.cloned(),
+                    field: column.clone(),
                     relation: relation.map(Name::from),
                     premise: None,
                 });

@@ -97,7 +97,7 @@ impl Indexer {
             // After taking the jobs, so that they are judged by all that came before them.
             catch_up().await?;
             self.map_log(&mut place).await?;
-            let has_more = jobs.len() as i64 == judging::BATCH;
+            let has_more = jobs.len() as i64 == judging::BATCH || place.has_unmarked();
             self.judge_jobs(jobs).await?;
             if !has_more {
                 sleep(PAUSE).await;
