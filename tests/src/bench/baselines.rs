@@ -66,13 +66,21 @@ impl Baseline {
     }
 
     pub async fn on_postgres(answer: &str) -> Result<Self> {
-        let url = Postgres::shared().await.fresh_database().await?;
-        let mut db = PgConnection::connect(&url).await?;
-        db.execute("CREATE TABLE answers (id int PRIMARY KEY, answer bytea); ALTER TABLE answers ALTER answer SET STORAGE PLAIN").await?;
-        let fill = sqlx::query("INSERT INTO answers SELECT generate_series(1, $1), $2").bind(WORKING_SET as i32);
-        fill.bind(answer.as_bytes()).execute(&mut db).await?;
-        db.execute("VACUUM ANALYZE").await?;
-        db.execute("CHECKPOINT").await?;
-        Self::bare(&url).await
+        Self::bare(&answers_in_postgres(answer).await?).await
     }
+}
+
+/// The URL of a database that has this answer for every id.
+pub async fn answers_in_postgres(answer: &str) -> Result<String> {
+    let url = Postgres::shared().await.fresh_database().await?;
+    let mut db = PgConnection::connect(&url).await?;
+    db.execute(
+        "CREATE TABLE answers (id int PRIMARY KEY, answer bytea); ALTER TABLE answers ALTER answer SET STORAGE PLAIN",
+    )
+    .await?;
+    let fill = sqlx::query("INSERT INTO answers SELECT generate_series(1, $1), $2").bind(WORKING_SET as i32);
+    fill.bind(answer.as_bytes()).execute(&mut db).await?;
+    db.execute("VACUUM ANALYZE").await?;
+    db.execute("CHECKPOINT").await?;
+    Ok(url)
 }

@@ -17,14 +17,17 @@ mod redis;
 mod report;
 mod retail;
 mod search;
+mod serving;
 mod stale;
 mod warm;
 
 use anyhow::{Result, ensure};
 use report::Report;
 
-const NAMES: [&str; 10] =
-    ["lookups", "ingest", "marking", "stale", "reads", "scale", "peers", "search", "overload", "retail"];
+const NAMES: [&str; 12] = [
+    "lookups", "misses", "writes", "ingest", "marking", "stale", "reads", "scale", "peers", "search", "overload",
+    "retail",
+];
 /// It needs data from outside the repository.
 const ONLY_IF_NAMED: &str = "retail";
 const ROUNDS: usize = 5;
@@ -44,6 +47,8 @@ pub async fn run(names: &[String]) -> Result<()> {
         println!("\n{name}");
         let outcome = match name {
             "lookups" => lookups::run(&mut report).await,
+            "misses" => serving::misses(&mut report).await,
+            "writes" => serving::writes(&mut report).await,
             "ingest" => ingest::run(&mut report).await,
             "marking" => marking::run(&mut report).await,
             "stale" => stale::run(&mut report).await,

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use anyhow::{Result, ensure};
+use driftline_store::Store;
 use serde_json::{Value, json};
 
 use super::copies::{About, copy_memories};
@@ -18,6 +19,7 @@ pub const ROOMY_CACHE: &str = "cache.max_bytes = 8000000000\n";
 pub struct Warm {
     pub service: Driftline,
     pub api: Api,
+    pub store: Store,
     key: String,
 }
 
@@ -43,7 +45,7 @@ impl Warm {
             service.api.post("/v1/memories", memory).await?;
         }
         copy_memories(&store, remembered - 1, About::NextCustomers).await?;
-        Ok(Self { api: service.api.clone(), service, key })
+        Ok(Self { api: service.api.clone(), service, store: Store::open(&store, 1, false).await?, key })
     }
 
     pub fn port(&self) -> u16 {
@@ -69,6 +71,15 @@ impl Warm {
     pub fn lookups(&self, count: usize, terms: &str) -> Script {
         ids(count)
             .map(|id| http("GET", &format!("/v1/knowledge/customer/{id}?fields={FIELDS}{terms}"), &self.key, ""))
+            .collect()
+    }
+
+    /// Of each entity in turn, in an order that is not that of the store's pages.
+    pub fn each_once(&self, count: usize) -> Script {
+        let mut ids: Vec<_> = (1..=count).collect();
+        fastrand::Rng::with_seed(3).shuffle(&mut ids);
+        ids.iter()
+            .map(|id| http("GET", &format!("/v1/knowledge/customer/{id}?fields={FIELDS}"), &self.key, ""))
             .collect()
     }
 

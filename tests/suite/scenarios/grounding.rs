@@ -94,8 +94,9 @@ async fn a_text_is_grounded_in_children_parents_and_what_it_names() -> Result<()
 async fn a_note_about_a_customer_covers_its_childrens_children_but_not_a_parents_other_children() -> Result<()> {
     let parts = "[entities.part]\nsource = 'crm'\ntable = 'public.parts'\nkey = 'id'\nexpose = 'all'\n\
                  belongs_to.ticket = { by = 'ticket_id', as = 'parts' }";
-    let world = World::start_with(STORAGE, "reader", |config| config + parts).await?;
+    let mut world = start("reader").await?;
     world.sql("CREATE TABLE parts (id INTEGER PRIMARY KEY, ticket_id INTEGER, brand TEXT)").await?;
+    world.service.reconfigure(|config| config + parts).await?;
     world.feed.push(&[world.insert("parts", 1, "882, 'zentrix'").await?]).await?;
     let memory = world.memory(&world.note("customer:42", "Swears by Zentrix.").await?).await?;
     assert_eq!(mentions(&memory), ["part:1.brand=zentrix"]);

@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use driftline_core::Timestamp;
 use driftline_store::{Among, EntryFilter, Receipt, StateFilter};
+use futures::StreamExt;
+use futures::stream::FuturesOrdered;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::steps::{Step, take};
-use super::{Format, Item, json, markdown};
+use super::{Format, Item, Numbered, json, markdown};
 use crate::body::Body;
 use crate::desk::{Desk, Prepared};
 use crate::request::check_label;
@@ -18,6 +20,7 @@ use crate::{Action, Caller, Entry, Memories, MemoryError, NewMemory, State};
 const PROBLEMS_SHOWN: usize = 20;
 /// The rest of a file is grounded in the background, so that an import does not wait for its source.
 const GROUNDED_AT_ONCE: usize = 500;
+const PLANNED_AT_ONCE: usize = 8;
 const PLACED_AT_ONCE: usize = 500;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, ToSchema)]
@@ -111,26 +114,41 @@ impl Memories {
                 "the file has no memories, and would replace all with none".into(),
             ]));
         }
+        let steps = self.plan_all(caller, items, &import).await?;
+        let mut desk = self.desk(&caller.tenant, &caller.author, true).await?;
+        let work = self.carry_out(&mut desk, steps, &import).await;
+        desk.close(work, import.dry_run).await
+    }
+
+    /// Several at a time, since each may wait for its source.
+    async fn plan_all(
+        &self,
+        caller: &Caller,
+        items: Vec<Numbered>,
+        import: &Import,
+    ) -> Result<Vec<(usize, Step)>, MemoryError> {
+        let mut plans = FuturesOrdered::new();
+        let mut items = items.into_iter().enumerate();
         let (mut steps, mut problems) = (Vec::new(), Vec::new());
-        for (line, item) in items {
-            let ground_at_once = steps.len() < GROUNDED_AT_ONCE && !import.dry_run;
-            match async { self.plan(caller, item.map_err(MemoryError::Invalid)?, &import, ground_at_once).await }.await
-            {
-                Ok(step) => steps.push((line, step)),
-                Err(error) => problems.push(on_line(line, error)?),
+        while problems.len() < PROBLEMS_SHOWN {
+            for (n, (line, item)) in items.by_ref().take(PLANNED_AT_ONCE - plans.len()) {
+                let ground_at_once = n < GROUNDED_AT_ONCE && !import.dry_run;
+                plans.push_back(async move {
+                    match item {
+                        Ok(item) => (line, self.plan(caller, item, import, ground_at_once).await),
+                        Err(problem) => (line, Err(MemoryError::Invalid(problem))),
+                    }
+                });
             }
-            if problems.len() == PROBLEMS_SHOWN {
-                break;
+            match plans.next().await {
+                Some((line, Ok(step))) => steps.push((line, step)),
+                Some((line, Err(error))) => problems.push(on_line(line, error)?),
+                None => break,
             }
             // Most items wait for nothing, and other requests need their turns.
             tokio::task::coop::consume_budget().await;
         }
-        if !problems.is_empty() {
-            return Err(MemoryError::BadImport(problems));
-        }
-        let mut desk = self.desk(&caller.tenant, &caller.author, true).await?;
-        let work = self.carry_out(&mut desk, steps, &import).await;
-        desk.close(work, import.dry_run).await
+        if problems.is_empty() { Ok(steps) } else { Err(MemoryError::BadImport(problems)) }
     }
 
     async fn plan(
