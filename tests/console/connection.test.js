@@ -117,9 +117,7 @@ test("verdicts stop looking live when the server stops or hangs, until it is bac
 test("an open page shows a change without reading the source, and drops what is erased", async (context) => {
   const service = await serviceFor(context);
   await service.setAccount("a", "Growth");
-  // Grounding would read the source after a change in the memory's first minute.
-  const depends_on = [{ entity: "account:a", field: "plan" }];
-  const id = await service.remember({ text: "Private.", depends_on, ground: false });
+  const id = await service.remember({ text: "Private.", depends_on: [{ entity: "account:a", field: "plan" }] });
   await visit(browser, service, "#/entities/account%3Aa", async (page) => {
     await shows(card(page, "Orders"), "There are none");
     await service.setAccount("a", "Enterprise");

@@ -97,8 +97,7 @@ fn on_the_starter_set_driftline_keeps_its_budget_and_each_baseline_shows_its_fla
     let last = |subject, trace| run.grades(subject, trace).pop().unwrap_or_default();
     assert_eq!(last("driftline-refresh", "stalled-feed"), "reread");
     assert_eq!(last("driftline-flag", "stalled-feed"), "flagged");
-    // A change soon after a note is read in the background, perhaps while a question is open.
-    for answer in run.declared_answers("driftline-flag") {
+    for answer in items(&run.subject("driftline-flag")["traces"]).flat_map(|trace| items(&trace["answers"])) {
         assert_eq!(answer["source_reads"], 0, "{answer}");
     }
     assert_eq!(last("driftline-refresh", "source-and-feed-down"), "flagged");

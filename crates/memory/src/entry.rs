@@ -1,6 +1,7 @@
 //! An entry and its life. The body never changes (M1); its state and confidence follow from the acts done to it, so
 //! replaying the acts up to some time gives what was believed then.
 
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -94,6 +95,8 @@ pub struct Entry {
     pub(crate) baseline_target: Option<Target>,
     /// The pins that callers see.
     pub(crate) mentions: Arc<[Mention]>,
+    /// In its first minute: the sum of the changed versions around it, when a read last found nothing new in them.
+    pub(crate) versions_looked_at: AtomicU64,
     /// Its JSON without a verdict, and where that goes.
     pub(crate) rendered: OnceLock<(Box<str>, usize)>,
 }
@@ -144,6 +147,7 @@ impl Entry {
             pin_targets: Vec::new(),
             baseline_target: None,
             mentions: Arc::default(),
+            versions_looked_at: AtomicU64::new(0),
             rendered: OnceLock::new(),
             body,
             row,

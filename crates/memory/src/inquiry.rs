@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use driftline_core::{Freshness, Name, Reason};
 use driftline_fields::{OnStale, Policy, Resolved, Selection, Target, Want};
@@ -10,6 +11,8 @@ use driftline_store::now;
 use crate::pinning::MAX_DEPTH;
 use crate::verdict::Finding;
 use crate::{Change, Entry, Memories, Memory, MemoryError, State};
+
+const ARRIVALS_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Inquiry {
     policy: Policy,
@@ -102,6 +105,10 @@ impl Memories {
         if policy.on_stale != OnStale::Flag {
             let is_open = |entry: &Entry| entry.grounding.as_ref().is_some_and(|it| it.is_open(policy.started));
             for entry in entries.iter_mut().filter(|entry| entry.state == State::Active && is_open(entry)) {
+                // Each may wait for a source or a store that is away.
+                if now() > policy.started + ARRIVALS_PATIENCE {
+                    break;
+                }
                 // If this fails, the memory keeps the pins that it had.
                 if let Ok(Some(moved)) = Box::pin(self.with_arrivals(entry, policy)).await {
                     *entry = moved;

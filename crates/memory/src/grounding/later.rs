@@ -1,9 +1,10 @@
 //! What happens to a grounding after the write.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use driftline_core::{Name, Timestamp};
+use driftline_core::{Name, Timestamp, ValuesFrom};
 use driftline_fields::{OnStale, Policy, Reads, Selection, Target, Want};
 use driftline_store::{Among, StoreError, now};
 use tokio::time::Instant;
@@ -45,20 +46,19 @@ impl Grounding {
 }
 
 impl Memories {
-    /// Whether anything that the text could state has changed during the memory's first minute.
-    pub(crate) async fn has_arrivals(&self, entry: &Entry, now: Timestamp) -> Result<bool, StoreError> {
-        let Some(grounding) = entry.grounding.as_ref().filter(|grounding| grounding.is_open(now)) else {
-            return Ok(false);
-        };
-        let around = grounding.around.iter();
+    /// The entities and relations around an open grounding that have changed since, each with its version now.
+    async fn changed_around(&self, entry: &Entry, now: Timestamp) -> Result<Vec<(Target, u64)>, StoreError> {
+        let open = entry.grounding.iter().filter(|grounding| grounding.is_open(now));
+        let around = open.flat_map(|grounding| &grounding.around);
         let (targets, seen): (Vec<_>, Vec<_>) =
             around.filter_map(|(key, version)| Some((self.keyed(&entry.tenant, key)?, *version))).unzip();
-        let versions = self.fields.versions(targets).await?;
-        Ok(versions.iter().zip(seen).any(|(version, seen)| version.0 > seen))
+        let versions = self.fields.versions(targets.clone()).await?;
+        let changed = targets.into_iter().zip(versions).zip(seen).filter(|((_, version), seen)| version.0 > *seen);
+        Ok(changed.map(|((target, version), _)| (target, version.0)).collect())
     }
 
     /// The entity `customer:42`, or the relation `customer/tickets:42`.
-    fn keyed(&self, tenant: &str, key: &str) -> Option<Target> {
+    pub(crate) fn keyed(&self, tenant: &str, key: &str) -> Option<Target> {
         let (kind, id) = key.split_once(':')?;
         match kind.split_once('/') {
             Some((parent, name)) => self.fields.relation(&self.fields.target(tenant, parent, id).ok()?, name).ok(),
@@ -68,15 +68,20 @@ impl Memories {
 
     /// For a read during the first minute: the entry with the stated values that have arrived, if any have.
     pub(crate) async fn with_arrivals(&self, entry: &Entry, policy: Policy) -> Result<Option<Arc<Entry>>, MemoryError> {
-        // A request with its own `max_age` may read what no event has reported yet.
-        if policy.max_age.is_none() && !self.has_arrivals(entry, policy.started).await? {
+        let versions = self.changed_around(entry, policy.started).await?.iter().map(|(_, version)| version).sum();
+        // A request with its own `max_age` may read, for a pin, what no event has reported yet.
+        let may_lead_feed = policy.max_age.is_some() && entry.pins().next().is_some();
+        if versions <= entry.versions_looked_at.load(Ordering::Relaxed) && !may_lead_feed {
             return Ok(None);
         }
         let Some(mut grounding) = entry.grounding.clone() else { return Ok(None) };
         let pass = Pass { max_age: policy.max_age, ..Pass::ARRIVALS };
         let pins = grounding.pins.clone();
-        grounding.adopt(self.ground(&entry.tenant, &entry.body, pass).await?, true);
+        let later = self.ground(&entry.tenant, &entry.body, pass).await?;
+        let is_whole = later.status == GroundingStatus::Done;
+        grounding.adopt(later, true);
         if grounding.pins == pins {
+            entry.versions_looked_at.fetch_max(if is_whole { versions } else { 0 }, Ordering::Relaxed);
             return Ok(None);
         }
         self.save_grounding(entry, &grounding).await?;
@@ -85,14 +90,16 @@ impl Memories {
 
     /// Whether there is anything for [`Memories::ground_later`] to do.
     pub(crate) async fn awaits_grounding(&self, entry: &Entry) -> Result<bool, StoreError> {
-        match &entry.grounding {
-            None => Ok(self.settings.ground),
-            Some(grounding) if grounding.status == GroundingStatus::Pending => Ok(true),
-            Some(grounding) if grounding.is_open(now()) && grounding.last_look().is_some_and(|at| at <= now()) => {
-                Ok(true)
-            }
-            Some(_) => self.has_arrivals(entry, now()).await,
+        let Some(grounding) = &entry.grounding else { return Ok(self.settings.ground) };
+        let now = now();
+        if grounding.status == GroundingStatus::Pending {
+            return Ok(true);
         }
+        // What costs a read of the source is looked at once, as late as it can be.
+        let is_last_look = grounding.is_open(now) && grounding.last_look().is_some_and(|at| at <= now);
+        let changed = self.changed_around(entry, now).await?;
+        let is_known = changed.iter().any(|(target, _)| target.ty.values == ValuesFrom::Feed);
+        Ok(is_known || is_last_look && (grounding.lacks_feed || !changed.is_empty()))
     }
 
     /// Grounds against present values. Returns false if it must be tried again.
@@ -105,7 +112,7 @@ impl Memories {
                 let pass = match known.as_ref().map(|grounding| grounding.status) {
                     None => Pass { reads: Reads::Dropped, ..Pass::PRESENT },
                     Some(GroundingStatus::Pending) => Pass::PRESENT,
-                    Some(_) => Pass::ARRIVALS,
+                    Some(_) => Pass { reads: Reads::Dropped, ..Pass::ARRIVALS },
                 };
                 let mut grounding = known.unwrap_or_else(|| Grounding::of_status(GroundingStatus::Pending));
                 let may_move = grounding.is_open(now());

@@ -27,7 +27,7 @@ use crate::{Kind, Memories};
 
 /// How long after a write a stated value may still arrive.
 const OPEN_FOR: Duration = Duration::from_secs(60);
-/// How long before the end of that a source with no feed is asked.
+/// How long before the end of that the source is asked.
 const LAST_LOOK: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -84,9 +84,9 @@ impl Grounding {
         }
     }
 
-    /// When to look for values that have arrived in a source with no feed to tell of them.
+    /// When to read the source for values that have arrived, and that no lookup has found.
     pub fn last_look(&self) -> Option<Timestamp> {
-        self.open_until.filter(|_| self.lacks_feed).map(|until| until - LAST_LOOK)
+        self.open_until.map(|until| until - LAST_LOOK)
     }
 
     pub fn is_open(&self, now: Timestamp) -> bool {

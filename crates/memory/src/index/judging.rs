@@ -43,9 +43,8 @@ fn dirtied(entry: &Entry, finding: &Finding) -> Dirtied {
 fn next_look(entry: &Entry, dirty: Option<&Dirty>, now: Timestamp) -> Option<Timestamp> {
     let unproven = dirty.filter(|dirty| !dirty.proven);
     let recheck = unproven.map(|dirty| now + now.since(dirty.since).clamp(RECHECK_FIRST, RECHECK_AT_LEAST));
-    let closes = entry.grounding.as_ref().and_then(|grounding| grounding.open_until);
     let last_look = entry.grounding.as_ref().and_then(|grounding| grounding.last_look());
-    [recheck, last_look, closes, entry.body.expires_at].into_iter().flatten().filter(|time| *time >= now).min()
+    [recheck, last_look, entry.body.expires_at].into_iter().flatten().filter(|time| *time >= now).min()
 }
 
 impl Indexer {

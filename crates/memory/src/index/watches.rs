@@ -1,6 +1,7 @@
 //! What a memory watches. A target names a kind and holds a keyed digest of the rest, so it outlives no erasure.
 
-use driftline_core::{Timestamp, split_path};
+use driftline_core::{Timestamp, ValuesFrom, split_path};
+use driftline_fields::Target;
 
 use crate::{Entry, Memories};
 
@@ -43,11 +44,13 @@ impl Memories {
                 watches.push(self.target(kind, id, Part::Column(column)));
             }
         }
-        let open = entry.grounding.iter().filter(|grounding| grounding.is_open(now));
-        for (kind, id) in open.flat_map(|grounding| &grounding.around).filter_map(|(key, _)| key.split_once(':')) {
-            watches.push(self.target(kind, id, Part::Whole));
-            if !kind.contains('/') {
-                watches.push(self.target(kind, id, Part::AnyColumn));
+        // Feed values that arrive can be looked at straight away, since that takes no read.
+        let open = entry.grounding.iter().filter(|grounding| grounding.last_look().is_some_and(|at| now < at));
+        let around = open.flat_map(|grounding| &grounding.around).filter_map(|(key, _)| self.keyed(&entry.tenant, key));
+        for Target { key, relation, .. } in around.filter(|target| target.ty.values == ValuesFrom::Feed) {
+            watches.push(self.target(&key.kind, key.id.as_str(), Part::Whole));
+            if relation.is_none() {
+                watches.push(self.target(&key.kind, key.id.as_str(), Part::AnyColumn));
             }
         }
         let premises = entry.body.depends_on.iter().filter_map(|on| on.memory.as_deref());

@@ -58,10 +58,10 @@ async fn a_stated_value_that_arrives_just_after_the_write_becomes_the_mention() 
         world.change("customers", 42, "city = 'Faro'").await?;
         assert_eq!(world.memory(&moved).await?["changes"][0]["was"], "Porto");
 
-        // A read with `flag` moves nothing, so here it is the indexer that does.
+        // A read with `flag` moves nothing, so with feed values it is the indexer that does.
         let opened = world.note("customer:42", "Opened a ticket, which is escalated.").await?;
         world.feed.push(&[world.insert("tickets", 890, "42, 'escalated'").await?]).await?;
-        let path = format!("/v1/memories/{opened}?on_stale=flag");
+        let path = format!("/v1/memories/{opened}?on_stale={}", if values == "feed" { "flag" } else { "refresh" });
         world.api.until(&path, |memory| mentions(memory) == ["ticket:890.status=escalated"]).await?;
     }
     Ok(())
@@ -87,14 +87,21 @@ async fn a_value_that_the_text_denies_makes_it_stale_however_soon_it_arrives() -
 }
 
 #[tokio::test]
-async fn with_no_feed_the_source_is_asked_for_arrivals_before_the_minute_ends() -> Result<()> {
-    let no_feed = |config: String| config.replace("format = \"debezium\"\nheartbeat_table = \"cdc_heartbeat\"", "");
-    let mut world = World::before_feed(STORAGE, "reader", no_feed).await?;
-    let id = world.note("customer:42", "Now lives in Porto.").await?;
-    world.sql("UPDATE customers SET city = 'Porto' WHERE id = 42").await?;
-    let later = restart_ahead(&mut world, "+45").await?;
-    let path = format!("/v1/memories/{id}?on_stale=flag");
-    later.api.until(&path, |memory| mentions(memory) == ["customer:42.city=Porto"]).await.map(drop)
+async fn the_source_is_asked_for_arrivals_that_nobody_has_read_before_the_minute_ends() -> Result<()> {
+    for has_feed in [true, false] {
+        let feed = "format = \"debezium\"\nheartbeat_table = \"cdc_heartbeat\"";
+        let edit = |config: String| if has_feed { config } else { config.replace(feed, "") };
+        let mut world = World::before_feed(STORAGE, "reader", edit).await?;
+        let id = world.note("customer:42", "Now lives in Porto.").await?;
+        let event = world.set("customers", 42, "city = 'Porto'").await?;
+        if has_feed {
+            world.feed.push(&[event]).await?;
+        }
+        let later = restart_ahead(&mut world, "+45").await?;
+        let path = format!("/v1/memories/{id}?on_stale=flag");
+        later.api.until(&path, |memory| mentions(memory) == ["customer:42.city=Porto"]).await?;
+    }
+    Ok(())
 }
 
 #[tokio::test]

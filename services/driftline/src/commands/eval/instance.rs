@@ -169,9 +169,6 @@ impl User {
             "text": format!("Has seen {}.", fact.field),
             "about": entity,
             "depends_on": [{ "entity": entity, "field": fact.field, "observed": value }],
-            // The text states nothing. Grounded, it would have each change of its first minute read in the background,
-            // and that read charged to whichever question was open.
-            "ground": false,
         });
         let written: Json = client.send(client.post(&["v1", "memories"]).json(&memory)).await?;
         self.memories.insert(fact.clone(), (written["id"].clone(), value));
