@@ -12,7 +12,7 @@ use crate::STORAGE;
 const STALE: &str = "/v1/memories?freshness=stale";
 
 fn ids(page: &Value) -> Vec<&str> {
-    page["results"].as_array().unwrap().iter().map(|memory| memory["id"].as_str().unwrap()).collect()
+    page["results"].as_array().expect("a page").iter().map(|memory| memory["id"].as_str().expect("an id")).collect()
 }
 
 async fn until_gauge(api: &Api, name: &str, value: f64) -> Result<()> {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::STORAGE;
 
 fn count(answer: &Value, freshness: &str) -> usize {
-    answer["memories"].as_array().unwrap().iter().filter(|memory| memory["freshness"] == freshness).count()
+    answer["memories"].as_array().expect("a lookup").iter().filter(|memory| memory["freshness"] == freshness).count()
 }
 
 async fn import(world: &World, count: usize, text: &str) -> Result<()> {

@@ -14,8 +14,11 @@ async fn restart_ahead(world: &mut World, seconds: &str) -> Result<Driftline> {
     let library =
         std::fs::read_dir("/usr/lib")?.flatten().map(|folder| folder.path().join("faketime/libfaketimeMT.so.1"));
     let library = library.into_iter().find(|path| path.exists()).expect("install the package libfaketime");
-    let clock =
-        [("LD_PRELOAD", library.to_str().unwrap()), ("FAKETIME", seconds), ("FAKETIME_DONT_FAKE_MONOTONIC", "1")];
+    let clock = [
+        ("LD_PRELOAD", library.to_str().expect("a plain path")),
+        ("FAKETIME", seconds),
+        ("FAKETIME_DONT_FAKE_MONOTONIC", "1"),
+    ];
     Driftline::start_in(&clock, "all", &world.config).await
 }
 

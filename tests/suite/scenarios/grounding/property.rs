@@ -90,13 +90,16 @@ impl Run {
     async fn check(&mut self) -> Result<()> {
         let query = ["on_stale=flag", "on_stale=refresh"][self.random.usize(..2)];
         let page = self.world.api.get(&format!("/v1/memories?limit=1000&{query}")).await?;
-        let find = |id: &str| page["results"].as_array().unwrap().iter().find(|memory| memory["id"] == id).unwrap();
-        let rank = |memory: &Value| VERDICTS.iter().position(|verdict| memory["freshness"] == *verdict).unwrap();
+        let find = |id: &str| {
+            page["results"].as_array().expect("a list").iter().find(|memory| memory["id"] == id).expect("it is listed")
+        };
+        let rank =
+            |memory: &Value| VERDICTS.iter().position(|verdict| memory["freshness"] == *verdict).expect("a verdict");
         for [grounded, plain] in &self.pairs {
             let (grounded, plain) = (find(grounded), find(plain));
             let is_worse_by_mention = grounded["freshness"] == "stale" && rank(plain) < rank(grounded);
             assert!(rank(grounded) == rank(plain) || is_worse_by_mention, "{grounded} against {plain}");
-            self.mentions_seen += grounded["mentions"].as_array().unwrap().len();
+            self.mentions_seen += grounded["mentions"].as_array().expect("a list").len();
         }
         let export = self.world.api.request(reqwest::Method::GET, "/v1/export").send().await?.text().await?;
         let brief = self.world.api.post("/v1/context", json!({ "entities": ["customer:42"] })).await?;
