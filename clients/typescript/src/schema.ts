@@ -2064,6 +2064,8 @@ export interface operations {
                 run_id?: string;
                 /** @description Only memories with a dependency on this entity. */
                 depends_on?: string;
+                /** @description Only memories that mention a value of this entity. */
+                mentions?: string;
                 /**
                  * @description A JSON object. Each of its values must be the memory's own for that key, or be in its array.
                  * @example {"topic":"billing"}

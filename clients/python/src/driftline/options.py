@@ -59,6 +59,7 @@ class FilterOptions(ReadOptions, Scope, total=False):
     state: State | Literal["all"] | None
     freshness: Literal["stale"] | None
     depends_on: str | None
+    mentions: str | None
     as_of: str | datetime | None
 
 
