@@ -4,9 +4,18 @@ CREATE TABLE groundings (
     tenant    TEXT COLLATE "C" NOT NULL,
     entry     TEXT COLLATE "C" NOT NULL,
     grounding BYTEA NOT NULL,
-    PRIMARY KEY (tenant, entry),
-    FOREIGN KEY (tenant, entry) REFERENCES entries (tenant, id) ON DELETE CASCADE
+    PRIMARY KEY (tenant, entry)
 );
+
+-- A foreign key would do, but a session keeps its first plan for that check, and one that was made while `entries` was
+-- small makes a large import quadratic.
+CREATE FUNCTION drop_grounding() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
+BEGIN
+    DELETE FROM groundings WHERE tenant = OLD.tenant AND entry = OLD.id;
+    RETURN NULL;
+END
+$$;
+CREATE TRIGGER drop_grounding AFTER DELETE ON entries FOR EACH ROW EXECUTE FUNCTION drop_grounding();
 
 -- Values that were served and then replaced, kept for an hour.
 CREATE TABLE former_values (

@@ -245,7 +245,7 @@ async fn a_304_is_a_new_read_unless_a_cache_sent_it() -> Result<()> {
     let (first, confirmed) = (read(&reader, &["42"]).await?, read(&reader, &["42"]).await?);
     assert_eq!(confirmed.rows, first.rows);
     let cached = read(&reader, &["42"]).await?;
-    assert!(matches!(cached.sight.lag, Lag::ReplayedTo(time) if time < now() - Duration::from_secs(30)));
+    assert!(matches!(cached.visibility.lag, Lag::ReplayedTo(time) if time < now() - Duration::from_secs(30)));
     let changed = read(&reader, &["42"]).await?;
     assert!(changed.rows != first.rows && changed.columns == first.columns);
     assert!(read(&reader, &["42"]).await.is_err(), "the old record should have been forgotten");

@@ -57,6 +57,29 @@ async fn a_full_replica_sheds_finishes_what_it_took_and_recovers() -> Result<()>
 }
 
 #[tokio::test]
+async fn one_key_s_connections_do_not_shut_another_out() -> Result<()> {
+    let service = Driftline::start("limits.connections = 16").await?;
+    let greedy = service.cli(&["keys", "create", "--name", "greedy"]).await?;
+    let modest = service.cli(&["keys", "create", "--name", "modest"]).await?;
+    until_status(401, async || service.api.try_get("/v1/memories").await).await?;
+    let connection = |key| anyhow::Ok(Api::new(service.api.url.clone())?.with_key(key));
+    until_status(200, async || connection(&modest)?.try_get("/v1/memories").await).await?;
+
+    let mut held = Vec::new();
+    let refused = loop {
+        let api = connection(&greedy)?;
+        let reply = api.try_get("/v1/memories").await?;
+        held.push(api);
+        if reply.status != 200 || held.len() > 20 {
+            break reply;
+        }
+    };
+    assert!(refused.body["detail"].to_string().contains("limits.connections"), "{refused:?}");
+    connection(&modest)?.get("/v1/memories").await?;
+    Ok(())
+}
+
+#[tokio::test]
 async fn one_key_s_rate_does_not_touch_another_s() -> Result<()> {
     let service = Driftline::start("limits.rate_per_key = 2").await?;
     let busy = service.api.with_key(&service.cli(&["keys", "create"]).await?);

@@ -3,8 +3,8 @@
 mod faults;
 mod keys;
 mod schema;
-mod sight;
 mod values;
+mod visibility;
 
 use std::time::Duration;
 

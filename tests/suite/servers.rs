@@ -1,5 +1,6 @@
 //! The tests that need Postgres, Kafka or Debezium. `tests/run servers` runs them.
 
+mod costs;
 mod debezium;
 mod faults;
 mod kafka;

@@ -157,6 +157,15 @@ impl Relation {
         Self::new("", &format!("{kind}:{}", columns.join(",")), columns.to_vec())
     }
 
+    pub fn is_finder(&self) -> bool {
+        self.parent.is_empty()
+    }
+
+    /// The same, given only the `kind`, as the store has it.
+    pub fn is_finder_kind(kind: &str) -> bool {
+        kind.starts_with('/')
+    }
+
     pub fn new(parent: &str, name: &str, by: Vec<Name>) -> Self {
         Self { parent: parent.into(), name: name.into(), kind: format!("{parent}/{name}").into(), by }
     }

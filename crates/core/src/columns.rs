@@ -35,13 +35,6 @@ impl Columns {
         self.get(name).is_some()
     }
 
-    /// Replaces a name by the copy that is kept here, to save memory.
-    pub fn share(&self, name: &mut Name) {
-        if let Ok(n) = self.position_of(name) {
-            *name = self.known[n].0.clone();
-        }
-    }
-
     pub fn present(&self) -> impl Iterator<Item = &Name> {
         self.known.iter().filter(|(_, column)| column.present).map(|(name, _)| name)
     }

@@ -28,7 +28,12 @@ impl Digester {
         Digest([a, b, c, d, e, f, g, h])
     }
 
-    /// 128 bits over any sequence of strings, in hex.
+    /// 128 bits over any sequence of strings.
+    pub fn bytes<'a>(&self, parts: impl IntoIterator<Item = &'a str>) -> [u8; 16] {
+        *self.hash(parts).as_bytes().first_chunk().expect("a hash has 32 bytes")
+    }
+
+    /// The same, in hex.
     pub fn hex<'a>(&self, parts: impl IntoIterator<Item = &'a str>) -> String {
         self.hash(parts).to_hex()[..32].to_owned()
     }

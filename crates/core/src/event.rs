@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Applied, ColumnType, EntityId, Name, Timestamp, Value};
+use crate::{Applied, ColumnType, Digest, Digester, EntityId, EntityType, Name, Timestamp, Value};
 
 /// One decoded record. The default says nothing, as a transaction marker or Debezium's own heartbeat does.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -31,7 +31,7 @@ pub struct Event {
     /// The topic is named for this record's table, or is one of Debezium's own, so it carries no other table.
     pub own_topic: bool,
     /// One for each entity type that the record concerns. Empty for a table that no type names.
-    pub changes: Vec<Change>,
+    pub changes: Vec<RowChange>,
     /// Set if the record is a dead letter.
     pub fault: Option<Fault>,
 }
@@ -58,7 +58,7 @@ pub struct Fault {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Change {
+pub struct RowChange {
     pub entity_type: Name,
     pub op: Op,
 }
@@ -97,9 +97,21 @@ pub struct Row {
     pub columns: Vec<Column>,
     /// The row's cells before an update, if the event has real ones. Only the columns of relations are needed.
     pub before: Vec<Column>,
+    /// For each column, if [`Row::digest_ahead`] has made them.
+    pub digests: Vec<Option<Digest>>,
 }
 
 impl Row {
+    /// Does the hashing that applying the row would do, for a caller who does not hold the ledger's lock yet.
+    pub fn digest_ahead(&mut self, ty: &EntityType, digester: &Digester) {
+        let key = ty.entity(self.id.clone());
+        let digest = |Column { name, cell, .. }: &Column| {
+            let value = cell.certain().filter(|_| ty.serves(name))?;
+            Some(digester.field(&key, name, &ty.redact(name, value)))
+        };
+        self.digests = self.columns.iter().map(digest).collect();
+    }
+
     pub fn cell(&self, name: &str) -> Option<&Cell> {
         self.columns.iter().find(|column| &*column.name == name).map(|column| &column.cell)
     }

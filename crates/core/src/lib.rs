@@ -2,6 +2,14 @@
 //!
 //! Nothing here does I/O or reads a clock: time is an argument. Rule numbers such as F4 are those of
 //! `docs/guarantee.md`.
+//!
+//! Follow one change of a customer's plan:
+//!
+//! 1. It arrives as an [`Event`], and a [`Batch`] (`ledger`) applies it. The plan's watermark rises in the customer's
+//!    [`Mark`], and the frontier moves in the type's [`TypeState`].
+//! 2. A lookup gathers [`Evidence`]: that mark, that state, and the last [`Read`] of the row. `judge` finds that the read
+//!    is older than the watermark, so the [`Verdict`] is stale.
+//! 3. A new read takes a [`Stamp`] first, and proves by its [`Visibility`] that it saw the change. The verdict is fresh.
 
 mod audit;
 mod catalog;
@@ -14,15 +22,14 @@ mod key;
 mod ledger;
 mod mark;
 pub mod objects;
-mod output;
 mod paths;
 mod read;
 mod schema;
-mod sight;
 mod time;
 mod type_state;
 mod value;
 mod verdict;
+mod visibility;
 
 pub use audit::{Audit, Difference};
 pub use catalog::*;
@@ -34,14 +41,13 @@ pub use judge::{Evidence, Judged};
 pub use key::{EntityId, EntityKey, KeyError};
 pub use ledger::*;
 pub use mark::*;
-pub use output::Output;
 pub use paths::split_path;
 pub use read::{Read, Stamp};
-pub use sight::{Lag, Sight, TxSnapshot};
 pub use time::{Timestamp, parse_duration};
 pub use type_state::{Census, Doubt, DoubtCause, TypeState};
 pub use value::{Value, present};
 pub use verdict::*;
+pub use visibility::{Lag, TxSnapshot, Visibility};
 
 /// The name of a tenant, source, type or field. Cheap to clone.
 pub type Name = std::sync::Arc<str>;

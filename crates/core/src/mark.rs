@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, EntityId, Mapping, Name, SourcePosition, Timestamp, TxId, Value};
+use crate::{Digest, EntityId, Mapping, Name, Relation, SourcePosition, Timestamp, TxId, Value};
 
 /// Driftline's own counter. It says nothing about log positions or time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -186,7 +186,7 @@ impl Mark {
         self.fields.clear();
         self.all.cause = self.all.cause.take().map(|cause| Cause { version: None, ..cause });
         // The parents that `find_by` tracks are the entity's own values.
-        self.parents.retain(|(kind, _)| !kind.starts_with('/'));
+        self.parents.retain(|(kind, _)| !Relation::is_finder_kind(kind));
     }
 
     /// Dirties a relation, for an event of one of its children.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Advance, Cause, Digester, EntityKey, EntityType, Mapping, Mark, Name, Sight, Timestamp, TypeState};
+use crate::{Advance, Cause, Digester, EntityKey, EntityType, Mapping, Mark, Name, Timestamp, TypeState, Visibility};
 use crate::{Value, Watermark};
 
 /// What was known about an entity or relation just before a read of it began.
@@ -53,6 +53,13 @@ impl Read {
     pub fn supersedes(&self, other: &Read) -> bool {
         (self.version, self.started) > (other.version, other.started)
     }
+
+    pub fn newer(a: Option<Arc<Read>>, b: Option<Arc<Read>>) -> Option<Arc<Read>> {
+        match (a, b) {
+            (Some(a), Some(b)) => Some(if a.supersedes(&b) { a } else { b }),
+            (a, b) => a.or(b),
+        }
+    }
 }
 
 impl Stamp {
@@ -61,12 +68,12 @@ impl Stamp {
         &self,
         ty: &EntityType,
         row: Option<Vec<(Name, Value)>>,
-        sight: &Sight,
+        visibility: &Visibility,
         digester: &Digester,
     ) -> Read {
-        let mut read = self.blank(ty, sight, &self.state.truncate, row);
+        let mut read = self.blank(ty, visibility, &self.state.truncate, row);
         let version = ty.version_field.as_ref().and_then(|field| read.value(field)).cloned();
-        let mut prover = Prover { ty, sight, at: read.at, version, provable_at: None };
+        let mut prover = Prover { ty, visibility, at: read.at, version, provable_at: None };
         let mark = &*self.mark;
         let current = mark.seen.is_some_and(|seen| !seen.outdated);
 
@@ -89,22 +96,28 @@ impl Stamp {
     }
 
     /// The read of a relation whose children are of type `child`. Only time proves it (M3).
-    pub fn relation_read(&self, child: &EntityType, values: Vec<(Name, Value)>, sight: &Sight) -> Read {
-        let mut read = self.blank(child, sight, &self.state.sweep, Some(values));
-        let mut prover = Prover { ty: child, sight, at: read.at, version: None, provable_at: None };
+    pub fn relation_read(&self, child: &EntityType, values: Vec<(Name, Value)>, visibility: &Visibility) -> Read {
+        let mut read = self.blank(child, visibility, &self.state.sweep, Some(values));
+        let mut prover = Prover { ty: child, visibility, at: read.at, version: None, provable_at: None };
         let proofs = [&self.mark.all, &self.state.sweep].map(|advance| prover.saw(advance, || false));
         read.existence_proven = proofs == [true, true];
         read.provable_at = prover.provable_at;
         read
     }
 
-    fn blank(&self, ty: &EntityType, sight: &Sight, type_wide: &Advance, row: Option<Vec<(Name, Value)>>) -> Read {
+    fn blank(
+        &self,
+        ty: &EntityType,
+        visibility: &Visibility,
+        type_wide: &Advance,
+        row: Option<Vec<(Name, Value)>>,
+    ) -> Read {
         Read {
             mapping: ty.mapping(),
             version: self.mark.version,
             type_version: type_wide.watermark,
             started: self.started,
-            at: sight.read_time(self.started, ty.timing()),
+            at: visibility.read_time(self.started, ty.timing()),
             exists: row.is_some(),
             values: row.unwrap_or_default(),
             existence_proven: false,
@@ -117,7 +130,7 @@ impl Stamp {
 
 struct Prover<'a> {
     ty: &'a EntityType,
-    sight: &'a Sight,
+    visibility: &'a Visibility,
     at: Timestamp,
     version: Option<Value>,
     provable_at: Option<Timestamp>,
@@ -129,7 +142,7 @@ impl Prover<'_> {
         let timing = self.ty.timing();
         // An old 32-bit id may have wrapped, or be from before a migration. It would then never look visible.
         let testable = self.at < *at + timing.reverify_after;
-        if let (Some(tx), Some(snapshot), true) = (tx, &self.sight.snapshot, testable) {
+        if let (Some(tx), Some(snapshot), true) = (tx, &self.visibility.snapshot, testable) {
             return snapshot.sees(*tx);
         }
         let by_version = || self.version.as_ref()?.version_order(version.as_ref()?);

@@ -59,7 +59,7 @@ impl Sub<Duration> for Timestamp {
 
 impl Timestamp {
     /// RFC 3339 in UTC, to the microsecond. A time outside the years 1970 to 9999 is given as the nearest inside.
-    pub fn spelled(self) -> [u8; 27] {
+    fn spelled(self) -> [u8; 27] {
         let instant = jiff::Timestamp::from_microsecond(self.0.max(0)).unwrap_or(jiff::Timestamp::MAX);
         let (time, mut text) = (jiff::tz::Offset::UTC.to_datetime(instant), *b"0000-00-00T00:00:00.000000Z");
         let mut put = |end: usize, mut number: i32| {
@@ -96,7 +96,10 @@ impl FromStr for Timestamp {
 
 impl Serialize for Timestamp {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if serializer.is_human_readable() { serializer.collect_str(self) } else { serializer.serialize_i64(self.0) }
+        if !serializer.is_human_readable() {
+            return serializer.serialize_i64(self.0);
+        }
+        serializer.serialize_str(str::from_utf8(&self.spelled()).map_err(serde::ser::Error::custom)?)
     }
 }
 

@@ -133,9 +133,7 @@ impl Fields {
             Audit::Miss(difference) => {
                 let key = &served.want.target.key;
                 tracing::warn!(r#type = &*key.kind, "the auditor found a change that the feed never reported");
-                after
-                    .cache
-                    .update(key, |facts| facts.read = crate::resolve::newer(Some(check.clone()), facts.read.take()));
+                after.cache.keep_read(key, &check);
                 self.outbox
                     .send(&after, Note::Discovery { read: check, difference: difference.clone(), audited: true });
             }

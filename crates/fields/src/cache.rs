@@ -1,156 +1,158 @@
-//! A cache whose fills lose to invalidations (F7).
-//!
-//! moka's own loaders insert their result even if the key was invalidated meanwhile. Here every key has a counter, which
-//! it shares with a few others. An invalidation counts on it, a load is valid only if the count has not moved since before
-//! the load began, and every write to the cache holds the counter's lock.
+//! All that a replica keeps from one history of the store.
 
-use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicI64, Ordering};
 
-use foldhash::fast::RandomState;
-use parking_lot::Mutex;
+use driftline_core::{Digester, EntityKey, Read, Timestamp};
+use driftline_store::{EntryRow, Facts, Part, RecordId, RecordKey};
 
-const COUNTERS: usize = 1 << 14;
-/// What moka and a key take for each entry.
-const ENTRY_BYTES: usize = 480;
+use crate::Target;
+use crate::packing::Unpacked;
+use crate::records::{Content, Packed, Records, Ticket};
 
-/// Roughly how much memory a value holds.
-pub trait Weight {
-    fn bytes(&self) -> usize;
+/// How `cache.max_bytes` is divided.
+#[derive(Clone, Copy, Debug)]
+pub struct CacheSize(pub u64);
+
+impl CacheSize {
+    fn for_packed_records(self) -> u64 {
+        self.0 / 4 * 3
+    }
+
+    fn for_unpacked_facts(self) -> u64 {
+        self.0 / 12
+    }
+
+    pub fn for_unpacked_memories(self) -> u64 {
+        self.0 / 6
+    }
 }
 
-pub struct Coherent<K, V> {
-    slots: moka::sync::Cache<K, Arc<Slot<V>>, RandomState>,
-    invalidations: Box<[Mutex<u64>]>,
-    hasher: RandomState,
+pub struct Cache {
+    records: Records,
+    facts: Unpacked<Facts>,
+    digester: Digester,
+    /// When this replica last learned of an erasure.
+    erased_at: AtomicI64,
 }
 
-struct Slot<V> {
-    /// Kept after an invalidation, for the next fill to salvage from.
-    value: V,
-    valid: AtomicBool,
-}
-
-/// The right to fill a key with what is loaded from now on.
-pub struct Ticket(u64);
-
-impl<K, V> Coherent<K, V>
-where
-    K: Hash + Eq + Clone + Send + Sync + 'static,
-    V: Weight + Clone + Send + Sync + 'static,
-{
-    pub fn new(max_bytes: u64) -> Self {
-        let weigh = |_: &K, slot: &Arc<Slot<V>>| (ENTRY_BYTES + slot.value.bytes()).try_into().unwrap_or(u32::MAX);
-        let slots = moka::sync::Cache::builder().max_capacity(max_bytes).weigher(weigh);
+impl Cache {
+    pub(crate) fn new(size: CacheSize, digester: Digester) -> Self {
         Self {
-            slots: slots.build_with_hasher(RandomState::default()),
-            invalidations: (0..COUNTERS).map(|_| Mutex::new(0)).collect(),
-            hasher: RandomState::default(),
+            records: Records::new(size.for_packed_records()),
+            facts: Unpacked::new(size.for_unpacked_facts()),
+            digester,
+            erased_at: AtomicI64::new(Timestamp::NEVER.micros()),
         }
     }
 
-    pub fn get(&self, key: &K) -> Result<V, Ticket> {
-        match self.slots.get(key) {
-            Some(slot) if slot.is_valid() => Ok(slot.value.clone()),
-            _ => Err(Ticket(*self.counter(key).lock())),
+    pub fn facts(&self, key: &EntityKey) -> Result<Facts, Ticket> {
+        self.records.get(self.id_of_facts(key)).map(|packed| self.unpack(&packed))
+    }
+
+    /// The result serves the caller even if it is too late to be cached.
+    pub fn fill_facts(&self, target: &Target, ticket: Ticket, loaded: Facts) -> Facts {
+        let mut facts = under_present_mapping(loaded, target);
+        self.records.fill(ticket, |before| {
+            // This replica's own read may not have reached the store yet.
+            let own = before.filter(|_| facts.mark.erased_at.is_none()).and_then(|before| self.unpack(before).read);
+            facts.read = Read::newer(facts.read.take(), own);
+            self.pack(&facts, before)
+        });
+        facts
+    }
+
+    /// Adds a read to what is held of its entity, valid or not, and returns that.
+    pub fn keep_read(&self, key: &EntityKey, read: &Arc<Read>) -> Option<Facts> {
+        let mut kept = None;
+        self.records.update(self.id_of_facts(key), |before| {
+            let facts = kept.insert(self.unpack(before));
+            if facts.mark.erased_at.is_some() || self.has_erased_since(read.started) {
+                return None;
+            }
+            facts.read = Read::newer(Some(read.clone()), facts.read.take());
+            Some(self.pack(facts, Some(before)))
+        });
+        kept
+    }
+
+    pub(crate) fn last_read(&self, key: &EntityKey) -> Option<Arc<Read>> {
+        self.unpack(&self.records.last(self.id_of_facts(key))?).read
+    }
+
+    /// What began to be read before an erasure may hold its values, and is not kept.
+    pub(crate) fn has_erased_since(&self, time: Timestamp) -> bool {
+        time.micros() < self.erased_at.load(Ordering::SeqCst)
+    }
+
+    pub(crate) fn has_facts(&self, key: &EntityKey) -> Result<(), Ticket> {
+        self.records.get(self.id_of_facts(key)).map(drop)
+    }
+
+    pub(crate) fn memories(&self, entity: &EntityKey, part: &Part) -> Result<Packed, Ticket> {
+        self.records.get(RecordId::new(&self.digester, entity, part))
+    }
+
+    pub(crate) fn fill_memories(&self, ticket: Ticket, rows: &[EntryRow]) -> Packed {
+        let packed = Packed::of_memories(rows);
+        self.records.fill(ticket, |_| packed.clone());
+        packed
+    }
+
+    /// Returns what lookups were given until now.
+    pub(crate) fn invalidate_facts(&self, key: &EntityKey) -> Option<Packed> {
+        self.records.invalidate(self.id_of_facts(key))
+    }
+
+    pub fn remove(&self, key: &RecordKey) {
+        self.records.remove(key.id(&self.digester));
+    }
+
+    /// A memory has become dirty. That matters only to a list which is not whole, or which is being loaded.
+    pub(crate) fn remove_unless_whole(&self, key: &RecordKey) {
+        let id = key.id(&self.digester);
+        if self.records.last(id).is_none_or(|list| list.content == Content::SomeMemories) {
+            self.records.remove(id);
         }
     }
 
-    /// `value` gets what the key held before. Its result serves the caller even if it is too late to be cached.
-    pub fn fill(&self, key: &K, ticket: Ticket, value: impl FnOnce(Option<&V>) -> V) -> V {
-        let (count, slot) = (self.counter(key).lock(), self.peek(key));
-        let value = value(slot.as_ref().map(|slot| &slot.value));
-        if !slot.is_some_and(|slot| slot.is_valid()) {
-            self.slots.insert(key.clone(), Arc::new(Slot { value: value.clone(), valid: (*count == ticket.0).into() }));
+    pub(crate) fn erase(&self, ids: &[RecordId], now: Timestamp) {
+        self.erased_at.fetch_max(now.micros(), Ordering::SeqCst);
+        for &id in ids {
+            self.records.last(id).inspect(|packed| self.facts.forget(packed));
+            self.records.remove(id);
         }
-        value
     }
 
-    /// Returns the key's value, if that was valid until now.
-    pub fn invalidate(&self, key: &K) -> Option<V> {
-        let mut count = self.counter(key).lock();
-        *count += 1;
-        let slot = self.peek(key)?;
-        slot.valid.swap(false, Ordering::AcqRel).then(|| slot.value.clone())
+    pub(crate) fn entities(&self) -> usize {
+        self.records.count_facts()
     }
 
-    /// The value that a key holds, valid or not.
-    pub fn last(&self, key: &K) -> Option<V> {
-        self.peek(key).map(|slot| slot.value.clone())
+    pub(crate) fn packed_bytes(&self) -> u64 {
+        self.records.weight()
     }
 
-    /// Changes the value that a key holds, valid or not, and returns it.
-    pub fn update(&self, key: &K, change: impl FnOnce(&mut V)) -> Option<V> {
-        let (_count, slot) = (self.counter(key).lock(), self.peek(key)?);
-        let mut value = slot.value.clone();
-        change(&mut value);
-        self.slots.insert(key.clone(), Arc::new(Slot { value: value.clone(), valid: slot.is_valid().into() }));
-        Some(value)
+    fn id_of_facts(&self, key: &EntityKey) -> RecordId {
+        RecordId::new(&self.digester, key, &Part::Facts)
     }
 
-    pub fn entries(&self) -> u64 {
-        self.slots.entry_count()
+    fn pack(&self, facts: &Facts, before: Option<&Packed>) -> Packed {
+        before.inspect(|before| self.facts.forget(before));
+        let packed = Packed::of_facts(facts);
+        self.facts.keep(&packed, facts.clone());
+        packed
     }
 
-    /// A miss does not count as a use, so keys that only the feed touches gain no popularity.
-    fn peek(&self, key: &K) -> Option<Arc<Slot<V>>> {
-        self.slots.contains_key(key).then(|| self.slots.get(key)).flatten()
-    }
-
-    fn counter(&self, key: &K) -> &Mutex<u64> {
-        &self.invalidations[self.hasher.hash_one(key) as usize % COUNTERS]
+    fn unpack(&self, packed: &Packed) -> Facts {
+        self.facts.get(packed).unwrap_or_else(|| self.facts.keep(packed, packed.facts()))
     }
 }
 
-impl<V> Slot<V> {
-    fn is_valid(&self) -> bool {
-        self.valid.load(Ordering::Acquire)
+/// Drops what was learned under another mapping.
+fn under_present_mapping(Facts { mut mark, read }: Facts, target: &Target) -> Facts {
+    let mapping = target.ty.mapping();
+    if target.relation.is_none() && mark.mapping != mapping {
+        Arc::make_mut(&mut mark).adopt(mapping);
     }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    impl Weight for u32 {
-        fn bytes(&self) -> usize {
-            *self as usize
-        }
-    }
-
-    #[test]
-    fn a_fill_that_races_with_an_invalidation_loses() {
-        let cache = Coherent::<&str, u32>::new(10_000);
-        let Err(slow) = cache.get(&"key") else { panic!("the cache starts empty") };
-        cache.invalidate(&"key");
-        assert_eq!(cache.fill(&"key", slow, |_| 1), 1);
-
-        let Err(next) = cache.get(&"key") else { panic!("the outdated fill was kept") };
-        cache.fill(&"key", next, |_| 2);
-        assert_eq!(cache.get(&"key").ok(), Some(2));
-    }
-
-    #[test]
-    fn a_slow_fill_does_not_replace_a_later_one() {
-        let cache = Coherent::<&str, u32>::new(10_000);
-        let Err(slow) = cache.get(&"key") else { panic!("the cache starts empty") };
-        cache.invalidate(&"key");
-        let Err(quick) = cache.get(&"key") else { panic!("the key is invalid") };
-        cache.fill(&"key", quick, |_| 2);
-        cache.fill(&"key", slow, |_| 1);
-        assert_eq!(cache.get(&"key").ok(), Some(2));
-    }
-
-    #[test]
-    fn an_update_leaves_an_invalid_value_invalid_and_counts_against_the_size() {
-        let cache = Coherent::<&str, u32>::new(10_000);
-        let Err(ticket) = cache.get(&"key") else { panic!("the cache starts empty") };
-        cache.fill(&"key", ticket, |_| 1);
-        cache.invalidate(&"key");
-        assert_eq!(cache.update(&"key", |value| *value = 20_000), Some(20_000));
-        assert!(cache.get(&"key").is_err());
-        cache.slots.run_pending_tasks();
-        assert_eq!(cache.last(&"key"), None);
-    }
+    Facts { mark, read: read.filter(|read| read.mapping == mapping) }
 }

@@ -89,6 +89,9 @@ impl Fields {
         });
         let from_now = Policy { max_age: Some(std::time::Duration::ZERO), ..policy };
         self.resolve(outdated.map(|(row, _)| want(&row.id, from_now)).collect()).await?;
-        Ok(Ok((reading.sight.read_time(started, ty.timing()), reading.rows.into_iter().map(|row| row.id).collect())))
+        Ok(Ok((
+            reading.visibility.read_time(started, ty.timing()),
+            reading.rows.into_iter().map(|row| row.id).collect(),
+        )))
     }
 }

@@ -14,7 +14,6 @@ use prometheus::{HistogramVec, register_histogram_vec};
 use tokio::sync::watch;
 use tracing::Instrument;
 
-use crate::resolve::newer;
 use crate::writer::Note;
 use crate::{Fields, Resolved};
 
@@ -37,8 +36,17 @@ pub(crate) enum Landed {
 /// A key, in one history of the store.
 type FlightKey = (EntityKey, usize);
 
+/// Entities can share a query if one caller wants them, and they are of one tenant, type and history.
+type QueryKey = (Requester, Name, Name, usize);
+
+type Seat = (Resolved, watch::Sender<Option<Landed>>);
+
 #[derive(Default)]
-pub(crate) struct Flights(Mutex<HashMap<FlightKey, watch::Receiver<Option<Landed>>>>);
+pub(crate) struct Flights {
+    running: Mutex<HashMap<FlightKey, watch::Receiver<Option<Landed>>>>,
+    /// Reads that are about to begin, and that others may still join.
+    boarding: Mutex<HashMap<QueryKey, Vec<Seat>>>,
+}
 
 fn flight_key(resolved: &Resolved) -> FlightKey {
     (resolved.want.target.key.clone(), Arc::as_ptr(&resolved.cache) as usize)
@@ -47,12 +55,12 @@ fn flight_key(resolved: &Resolved) -> FlightKey {
 /// The entities of one query. Dropping it ends their flights, however the task ends.
 struct Flight {
     fields: Arc<Fields>,
-    seats: Vec<(Resolved, watch::Sender<Option<Landed>>)>,
+    seats: Vec<Seat>,
 }
 
 impl Drop for Flight {
     fn drop(&mut self) {
-        let mut flights = self.fields.flights.0.lock();
+        let mut flights = self.fields.flights.running.lock();
         for (resolved, _) in &self.seats {
             flights.remove(&flight_key(resolved));
         }
@@ -62,44 +70,58 @@ impl Drop for Flight {
 impl Fields {
     /// Starts or joins a read for each. The reads go ahead whether or not the results are awaited.
     pub(crate) fn refresh(self: &Arc<Self>, wanted: &[&Resolved]) -> Vec<impl Future<Output = Landed> + use<>> {
-        let mut queries = Vec::<Vec<(Resolved, _)>>::new();
-        let mut flights = self.flights.0.lock();
-        let receivers = wanted.iter().map(|&resolved| {
-            if let Some(running) = flights.get(&flight_key(resolved)) {
-                return Some(running.clone());
+        let mut seats = Vec::new();
+        let mut receivers = Vec::with_capacity(wanted.len());
+        let mut running = self.flights.running.lock();
+        for &resolved in wanted {
+            let mut receiver = running.get(&flight_key(resolved)).cloned();
+            if receiver.is_none() && !resolved.is_behind_the_cache() {
+                let (sender, own) = watch::channel(None);
+                running.insert(flight_key(resolved), own.clone());
+                seats.push((resolved.clone(), sender));
+                receiver = Some(own);
             }
-            let cached = resolved.cache.last(&resolved.want.target.key).and_then(|facts| facts.read);
-            if cached.is_some_and(|cached| resolved.read.as_ref().is_none_or(|judged| cached.supersedes(judged))) {
-                return None;
-            }
-            let (sender, receiver) = watch::channel(None);
-            flights.insert(flight_key(resolved), receiver.clone());
-            let target = &resolved.want.target;
-            let most = self.reader(&target.ty.source.name).map_or(1, |reader| reader.batch_size());
-            let shares = |query: &&mut Vec<(Resolved, _)>| {
-                target.relation.is_none() && query.len() < most && query[0].0.want.target.key.kind == target.key.kind
-            };
-            match queries.iter_mut().find(shares) {
-                Some(query) => query.push((resolved.clone(), sender)),
-                None => queries.push(vec![(resolved.clone(), sender)]),
-            }
-            Some(receiver)
-        });
-        let receivers: Vec<_> = receivers.collect();
-        drop(flights);
-
-        for seats in queries {
-            let span =
-                tracing::info_span!("refresh", r#type = &*seats[0].0.want.target.key.kind, entities = seats.len());
-            let flight = Flight { fields: self.clone(), seats }.fly().instrument(span);
-            tokio::spawn(Requester::current().run(flight));
+            receivers.push(receiver);
         }
+        drop(running);
+        self.board(seats);
+
         let landing = async |receiver: Option<watch::Receiver<Option<Landed>>>| {
             let Some(mut receiver) = receiver else { return Landed::Retry };
             let landed = receiver.wait_for(Option::is_some).await.ok().and_then(|landed| landed.clone());
             landed.unwrap_or_else(|| Landed::Failed(ReadError::Unavailable("the read was interrupted".into())))
         };
         receivers.into_iter().map(move |receiver| async move { landing(receiver).await }).collect()
+    }
+
+    /// The first to want a type lets the requests that are ready run, and then takes their entities along.
+    fn board(self: &Arc<Self>, seats: Vec<Seat>) {
+        let requester = Requester::current();
+        let mut boarding = self.flights.boarding.lock();
+        for seat in seats {
+            let (key, history) = flight_key(&seat.0);
+            let query = (requester, key.tenant, key.kind, history);
+            let waiting = boarding.entry(query.clone()).or_default();
+            waiting.push(seat);
+            if waiting.len() == 1 {
+                tokio::spawn(requester.run(self.clone().take_off(query).in_current_span()));
+            }
+        }
+    }
+
+    async fn take_off(self: Arc<Self>, query: QueryKey) {
+        tokio::task::yield_now().await;
+        let mut waiting = self.flights.boarding.lock().remove(&query).unwrap_or_default().into_iter();
+        while let Some(first) = waiting.next() {
+            let target = &first.0.want.target;
+            let reader = self.reader(&target.ty.source.name).filter(|_| target.relation.is_none());
+            let most = reader.map_or(1, |reader| reader.batch_size());
+            let mut seats = vec![first];
+            seats.extend(waiting.by_ref().take(most - 1));
+            let span = tracing::info_span!("refresh", r#type = &*query.2, entities = seats.len());
+            let flight = Flight { fields: self.clone(), seats }.fly().instrument(span);
+            tokio::spawn(Requester::current().run(flight));
+        }
     }
 
     /// One query: for one relation, or for entities of one type.
@@ -127,7 +149,8 @@ impl Fields {
             match spelled.or_else(|| EntityId::parse(stamp.key.id.as_str(), &shape.key_types).ok()) {
                 Some(id) if id != stamp.key.id => Landed::Alias(id),
                 _ => {
-                    let read = stamp.entity_read(ty, row.map(|row| row.values), &reading.sight, self.store.digester());
+                    let read =
+                        stamp.entity_read(ty, row.map(|row| row.values), &reading.visibility, self.store.digester());
                     Landed::Read(Arc::new(Read { loose_id: !read.exists && !shape.exact_keys, ..read }))
                 }
             }
@@ -152,7 +175,7 @@ impl Fields {
     pub(crate) fn keep(&self, resolved: &Resolved, read: &Arc<Read>) {
         let key = &resolved.want.target.key;
         self.note_replaced_by_read(resolved, read);
-        let cached = resolved.cache.update(key, |facts| facts.read = newer(Some(read.clone()), facts.read.take()));
+        let cached = resolved.cache.keep_read(key, read);
         let evidence =
             Evidence { mark: cached.as_ref().map_or(&resolved.mark, |facts| &facts.mark), ..resolved.evidence() };
         let note = match evidence.discovery(read).filter(|_| resolved.want.target.relation.is_none()) {
@@ -166,6 +189,12 @@ impl Fields {
 }
 
 impl Resolved {
+    /// Whether a newer read has been cached since this was gathered.
+    fn is_behind_the_cache(&self) -> bool {
+        let cached = self.cache.last_read(&self.want.target.key);
+        cached.is_some_and(|cached| self.read.as_ref().is_none_or(|judged| cached.supersedes(judged)))
+    }
+
     /// Takes in the outcome of a read. It must be gathered again afterwards.
     pub(crate) fn take(&mut self, landed: Landed) {
         match landed {

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use driftline_core::{Applied, EntityKey, Mark, Name, Read, Timestamp, Value};
+use driftline_core::{Applied, EntityKey, Name, Read, Timestamp, Value};
 use driftline_store::{FORMER_VALUES_LAST, Former, StoreError, now};
 
-use crate::view::View;
+use crate::view::Replaced;
 use crate::writer::Note;
-use crate::{Fields, Resolved, Target};
+use crate::{Cache, Fields, Resolved, Target};
 
 /// Of one entity's changes, only this many of the latest count.
 const MOST_CHANGES: usize = 16;
@@ -19,7 +19,6 @@ const RECENT_BYTES: u64 = 8 << 20;
 const RECENT_FOR: Duration = Duration::from_secs(10);
 
 /// This replica's latest ones, which may not have reached the store yet.
-#[derive(Clone)]
 pub(crate) struct Recent(moka::sync::Cache<EntityKey, Arc<[Former]>>);
 
 impl Recent {
@@ -29,6 +28,10 @@ impl Recent {
             values.map(|(_, value)| value.as_json().len() as u32 + 128).sum()
         };
         Self(moka::sync::Cache::builder().max_capacity(RECENT_BYTES).weigher(weigh).time_to_live(RECENT_FOR).build())
+    }
+
+    pub fn clear(&self) {
+        self.0.invalidate_all();
     }
 
     fn add(&self, key: &EntityKey, former: &Former) {
@@ -56,12 +59,11 @@ impl Fields {
         &self,
         targets: &[&Target],
     ) -> Result<HashMap<EntityKey, Vec<(Name, Value)>>, StoreError> {
-        let view = self.view();
         let keys: Vec<_> = targets.iter().map(|target| &target.key).collect();
         let mut stored = self.store.former_values(&keys, now() - FORMER_VALUES_LAST, MOST_CHANGES).await?;
         let mut found = HashMap::new();
         for Target { ty, key, .. } in targets {
-            let mut formers = view.formers.0.get(key).unwrap_or_default().to_vec();
+            let mut formers = self.formers.0.get(key).unwrap_or_default().to_vec();
             formers.extend(stored.remove(key).unwrap_or_default());
             formers.retain(|former| former.mapping == ty.mapping());
             let values = formers.into_iter().flat_map(|former| former.values);
@@ -73,7 +75,7 @@ impl Fields {
     pub(crate) fn note_replaced_by_read(&self, resolved: &Resolved, read: &Read) {
         let (target, view) = (&resolved.want.target, self.view());
         let Some(old) = resolved.read.as_deref().filter(|_| target.relation.is_none()) else { return };
-        if !Arc::ptr_eq(&view.cache, &resolved.cache) {
+        if !Arc::ptr_eq(&view.cache, &resolved.cache) || view.cache.has_erased_since(resolved.want.policy.started) {
             return;
         }
         // The old read was served as fresh until an event dirtied it, or until it was too old to be.
@@ -87,21 +89,17 @@ impl Fields {
             values.push((name.clone(), value.clone()));
         }
         let replaced_at = replaced_at.min(old.at + target.ty.timing().reverify_after);
-        self.note_former(&view, target.clone(), Former { mapping: old.mapping, replaced_at, values });
+        self.note_former(&view.cache, target.clone(), Former { mapping: old.mapping, replaced_at, values });
     }
 
-    /// `served` is the mark that lookups had before the event.
     pub(crate) fn note_replaced_by_event(
         &self,
-        view: &View,
-        target: Target,
-        served: &Mark,
-        applied: &Applied,
-        at: Timestamp,
+        cache: &Arc<Cache>,
+        Replaced { target, served, applied, at }: Replaced,
     ) {
         let mut values = Vec::new();
         for field in &served.fields {
-            let advanced = match applied {
+            let advanced = match &applied {
                 Applied::All => true,
                 Applied::Fields(names) => names.contains(&field.name),
             };
@@ -109,10 +107,10 @@ impl Fields {
                 values.push((field.name.clone(), held.value.clone()));
             }
         }
-        self.note_former(view, target, Former { mapping: served.mapping, replaced_at: at, values });
+        self.note_former(cache, target, Former { mapping: served.mapping, replaced_at: at, values });
     }
 
-    fn note_former(&self, view: &View, target: Target, mut former: Former) {
+    fn note_former(&self, cache: &Arc<Cache>, target: Target, mut former: Former) {
         let is_worth_keeping = |name: &str, value: &Value| {
             target.ty.serves(name) && !value.is_null() && value.as_json().len() <= MAX_VALUE_BYTES
         };
@@ -120,7 +118,7 @@ impl Fields {
         if former.values.is_empty() || former.replaced_at < now() - FORMER_VALUES_LAST {
             return;
         }
-        view.formers.add(&target.key, &former);
-        self.outbox.send_about(target, view.cache.clone(), Note::Former(former));
+        self.formers.add(&target.key, &former);
+        self.outbox.send_about(target, cache.clone(), Note::Former(former));
     }
 }

@@ -1,13 +1,25 @@
 //! Field lookups: cached evidence, refreshed from the source when it falls short, and audited.
+//!
+//! [`Fields::resolve`] turns each [`Want`] into a [`Resolved`], which holds evidence and its verdicts:
+//!
+//! 1. It takes the replica's [`View`]: a place in the change log, with the frontiers as they were there.
+//! 2. `loading` gets each entity's record from the [`Cache`], or from the store. `records` keeps a slow load from hiding a
+//!    change, and `packing` keeps records small.
+//! 3. Where that falls short, `flights` reads the source, once for all who ask. `writer` shares the read through the store.
+//!
+//! Meanwhile `following` moves the view along the log, and `auditor` reads again some of what the feed vouched for.
 
 mod auditor;
 mod cache;
 mod error;
 mod finding;
 mod flights;
+mod following;
 mod former;
 mod glance;
 mod loading;
+mod packing;
+mod records;
 mod relations;
 mod resolve;
 mod resolved;
@@ -19,7 +31,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use auditor::AuditCounts;
-pub use cache::{Coherent, Weight};
+pub use cache::{Cache, CacheSize};
 use driftline_core::{Catalog, DoubtCause, EntityKey, EntityType, Name, Transport};
 use driftline_readers::Reader;
 pub use driftline_readers::Requester;
@@ -27,11 +39,14 @@ use driftline_store::{Receipt, Store, StoreError};
 pub use error::FieldsError;
 pub use finding::Found;
 pub use glance::Reads;
+pub use packing::Unpacked;
 use parking_lot::RwLock;
+pub use records::{Ticket, Weight};
 pub use relations::{MAX_CHILDREN, Members};
 pub use resolved::{JudgedField, Resolved};
 pub use target::{OnStale, Policy, Selection, Target, Want};
 use tokio_util::sync::CancellationToken;
+pub use view::View;
 
 /// A source's reader, and how often the auditor may use it.
 pub struct Origin {
@@ -44,8 +59,10 @@ pub struct Fields {
     catalog: Arc<Catalog>,
     store: Store,
     origins: foldhash::HashMap<Name, (Arc<Reader>, auditor::Sample)>,
-    cache_size: u64,
-    view: RwLock<Arc<view::View>>,
+    cache_size: CacheSize,
+    view: RwLock<Arc<View>>,
+    formers: former::Recent,
+    listings: relations::Listings,
     loads: Arc<loading::Loads>,
     flights: flights::Flights,
     outbox: writer::Outbox,
@@ -58,25 +75,25 @@ impl Fields {
         catalog: Arc<Catalog>,
         store: Store,
         origins: HashMap<Name, Origin>,
-        cache_size: u64,
+        cache_size: CacheSize,
     ) -> Result<Arc<Self>, StoreError> {
-        let view = RwLock::new(Arc::new(view::View::start(&catalog, store.snapshot().await?, cache_size)));
+        let view = View::start(&catalog, &store.starting_point().await?, cache_size, store.digester());
         let origins = origins.into_iter().map(|(source, origin)| {
             let sample = auditor::Sample::new(&source, origin.audit_rate);
             (source, (origin.reader, sample))
         });
-        let (flights, outbox) = (flights::Flights::default(), writer::Outbox::default());
-        let unreadable = glance::unreadable_relations();
         Ok(Arc::new(Self {
             catalog,
             store,
             origins: origins.collect(),
             cache_size,
-            view,
+            view: RwLock::new(Arc::new(view)),
+            formers: former::Recent::new(),
+            listings: relations::listings(cache_size.0 / 16),
             loads: loading::loads(),
-            flights,
-            outbox,
-            unreadable,
+            flights: flights::Flights::default(),
+            outbox: writer::Outbox::default(),
+            unreadable: glance::unreadable_relations(),
         }))
     }
 

@@ -4,14 +4,14 @@
 //! pinned to the digest, so it goes stale when a child comes, goes or changes, and not when an event changes nothing.
 
 use std::cmp::Ordering;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
-use driftline_core::{EntityId, EntityKey, Mark, Name, Read, Relation, Sight, TypeState, Value};
+use driftline_core::{EntityId, EntityKey, Mark, Name, Read, Relation, TypeState, Value, Visibility};
 use driftline_readers::{ReadError, Reader};
 use driftline_store::StoreError;
 
-use crate::view::View;
-use crate::{Fields, Resolved};
+use crate::records::{Bounded, bounded};
+use crate::{Cache, Fields, Resolved, View, Weight};
 
 /// The most children that one relation may have.
 pub const MAX_CHILDREN: usize = 10_000;
@@ -37,15 +37,18 @@ impl Members {
 }
 
 /// With feed values, the members of relations that were listed lately.
-pub(crate) type Listings = moka::sync::Cache<EntityKey, Listing>;
+pub(crate) type Listings = Bounded<EntityKey, Listing>;
 
 pub(crate) fn listings(max_bytes: u64) -> Listings {
-    let weigh = |_: &EntityKey, listing: &Listing| {
-        let text: usize = listing.read.values.iter().map(|(_, value)| value.as_json().len()).sum();
-        let count = listing.members.as_ref().map_or(0, |members| members.ids.len());
-        u32::try_from(640 + text * 2 + count * 40).unwrap_or(u32::MAX)
-    };
-    moka::sync::Cache::builder().max_capacity(max_bytes).weigher(weigh).build()
+    bounded(max_bytes, 2000)
+}
+
+impl Weight for Listing {
+    fn bytes(&self) -> usize {
+        let text: usize = self.read.values.iter().map(|(_, value)| value.as_json().len()).sum();
+        let count = self.members.as_ref().map_or(0, |members| members.ids.len());
+        480 + text * 2 + count * 40
+    }
 }
 
 #[derive(Clone)]
@@ -54,6 +57,8 @@ pub(crate) struct Listing {
     members: Option<Arc<Members>>,
     /// By which the living children were told from the rest.
     state: Arc<TypeState>,
+    /// The history of the store that its counters belong to.
+    history: Weak<Cache>,
 }
 
 impl Listing {
@@ -89,17 +94,20 @@ impl Fields {
         self.hide_suspects(resolved, &mut reading);
         let children =
             reading.rows.iter().map(|row| (&row.id, row.values.iter().map(|(name, value)| (name, value)).collect()));
-        Ok(Arc::new(stamp.relation_read(ty, self.summarise(children.collect()), &reading.sight)))
+        Ok(Arc::new(stamp.relation_read(ty, self.summarise(children.collect()), &reading.visibility)))
     }
 
     /// For feed values. The children and the relation's mark come from one state of the store.
     pub(crate) async fn list_children(&self, view: &View, resolved: &mut Resolved) -> Result<(), StoreError> {
         let (ty, state) = (resolved.want.target.ty.clone(), resolved.state.clone());
         let (key, cursor) = (resolved.want.target.key.clone(), view.cursor);
-        if let Some(listing) = view.listings.get(&key).filter(|listing| listing.holds_for(&resolved.mark, &state)) {
+        let history = Arc::downgrade(&view.cache);
+        let listing = self.listings.get(&key).filter(|listing| listing.history.ptr_eq(&history));
+        if let Some(listing) = listing.filter(|listing| listing.holds_for(&resolved.mark, &state)) {
             (resolved.read, resolved.members) = (Some(listing.read), listing.members);
             return Ok(());
         }
+        let began = driftline_store::now();
         let found = self.store.children(cursor, &resolved.want.target.key, &ty.name, MAX_CHILDREN as i64 + 1).await?;
         resolved.mark = Arc::new(found.relation);
         if found.marks.len() > MAX_CHILDREN {
@@ -114,11 +122,12 @@ impl Fields {
             (id, mark.fields.iter().filter_map(|field| Some((&field.name, &field.held.as_ref()?.value))).collect())
         });
         let values = self.summarise(children.collect());
-        let read = Arc::new(resolved.stamp().relation_read(&ty, values, &Sight::default()));
+        let read = Arc::new(resolved.stamp().relation_read(&ty, values, &Visibility::default()));
         let members = Members::of(&read).map(Arc::new);
         // A finder's key is a value, so the log does not name it, and nothing would tell that it had changed.
-        if resolved.want.target.relation.as_ref().is_some_and(|relation| !relation.parent.is_empty()) {
-            view.listings.insert(key, Listing { read: read.clone(), members: members.clone(), state });
+        let is_logged = resolved.want.target.relation.as_ref().is_some_and(|relation| !relation.is_finder());
+        if is_logged && !view.cache.has_erased_since(began) {
+            self.listings.insert(key, Listing { read: read.clone(), members: members.clone(), state, history });
         }
         (resolved.read, resolved.members) = (Some(read), members);
         Ok(())

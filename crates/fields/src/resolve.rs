@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use driftline_core::{Basis, Read, Reason, Timestamp, TypeState, ValuesFrom, Watermark};
+use driftline_core::{Basis, Read, Reason, Timestamp, ValuesFrom, Watermark};
 use driftline_store::{Facts, StoreError, now};
 
 use crate::{Fields, OnStale, Policy, Resolved, Selection, Target, Want};
@@ -113,14 +113,10 @@ impl Fields {
         let view = self.view();
         // A memory usually depends on the entity that was wanted just before it.
         let same = |a: &Want, b: &Want| a.target.key == b.target.key;
-        let runs = || wants.chunk_by(same).map(|run| &run[0].target);
-        let cached: Vec<_> = runs().map(|target| view.cache.get(&target.key)).collect();
-        let missing: Vec<_> =
-            runs().zip(&cached).filter(|(_, cached)| cached.is_err()).map(|(target, _)| &target.key).collect();
-        let loaded =
-            if missing.is_empty() { Default::default() } else { Box::pin(self.load(view.cursor, &missing)).await? };
+        let targets: Vec<_> = wants.chunk_by(same).map(|run| &run[0].target).collect();
+        let mut facts = self.facts(&view, &targets).await?.into_iter();
 
-        let (mut all, mut cached) = (Vec::<Resolved>::with_capacity(wants.len()), cached.into_iter());
+        let mut all = Vec::<Resolved>::with_capacity(wants.len());
         for want in wants {
             // A long batch gives other requests their turns, and ends here if its caller has left.
             tokio::task::coop::consume_budget().await;
@@ -128,15 +124,8 @@ impl Fields {
                 all.push(last.with(want).judged());
                 continue;
             }
-            let (target, state) = (&want.target, self.state_in(&view, &want.target.ty));
-            let Facts { mark, read } = cached.next().expect("each run has been looked up").unwrap_or_else(|ticket| {
-                let Facts { mark, read } = fit(loaded.get(&target.key).cloned().unwrap_or_default(), target, &state);
-                // This replica's own read may not have reached the store yet.
-                view.cache.fill(&target.key, ticket, |before| Facts {
-                    mark,
-                    read: newer(read, before.and_then(|facts| facts.read.clone())),
-                })
-            });
+            let state = self.state_in(&view, &want.target.ty);
+            let Facts { mark, read } = facts.next().expect("each run has its facts");
             let cache = view.cache.clone();
             let mut resolved =
                 Resolved { want, refresh_error: None, state, mark, read, members: None, cache, fields: Vec::new() };
@@ -157,31 +146,10 @@ impl Fields {
         for (&n, mut current) in which.iter().zip(current) {
             // The cache may have declined to keep the read.
             if Arc::ptr_eq(&current.cache, &all[n].cache) && current.want.target.ty.values == ValuesFrom::Reader {
-                current.read = newer(current.read, all[n].read.take());
+                current.read = Read::newer(current.read, all[n].read.take());
             }
             all[n] = Resolved { refresh_error: all[n].refresh_error.take(), ..current }.judged();
         }
         Ok(())
-    }
-}
-
-/// Drops what was learned under another mapping, and has the rest share the type's column names.
-fn fit(Facts { mut mark, read }: Facts, target: &Target, state: &TypeState) -> Facts {
-    let (mapping, own) = (target.ty.mapping(), Arc::make_mut(&mut mark));
-    if target.relation.is_none() {
-        own.adopt(mapping);
-    }
-    own.fields.iter_mut().for_each(|field| state.columns.share(&mut field.name));
-    let mut read = read.filter(|read| read.mapping == mapping);
-    read.iter_mut()
-        .flat_map(|read| &mut Arc::make_mut(read).values)
-        .for_each(|(name, _)| state.read_columns.share(name));
-    Facts { mark, read }
-}
-
-pub(crate) fn newer(a: Option<Arc<Read>>, b: Option<Arc<Read>>) -> Option<Arc<Read>> {
-    match (a, b) {
-        (Some(a), Some(b)) => Some(if a.supersedes(&b) { a } else { b }),
-        (a, b) => a.or(b),
     }
 }

@@ -9,7 +9,7 @@ use driftline_core::{
 use driftline_core::{Expose, Timestamp, Watermark, did_you_mean, split_path};
 use driftline_readers::ReadError;
 
-use crate::view::Cache;
+use crate::cache::Cache;
 use crate::{FieldsError, Members, Selection, Want};
 
 /// The JSON columns that have been parsed, so that many paths into one cost one parse.

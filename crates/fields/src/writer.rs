@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use crate::view::Cache;
+use crate::cache::Cache;
 use crate::{Fields, Resolved, Target};
 
 /// Past this backlog, plain reads are not shared. They are still cached here.
@@ -35,7 +35,7 @@ impl Note {
     }
 }
 
-struct Letter {
+struct Unsent {
     target: Target,
     history: Arc<Cache>,
     note: Note,
@@ -43,7 +43,7 @@ struct Letter {
 
 #[derive(Default)]
 pub(crate) struct Outbox {
-    letters: Mutex<Vec<Letter>>,
+    unsent: Mutex<Vec<Unsent>>,
     waiting: Notify,
 }
 
@@ -53,10 +53,10 @@ impl Outbox {
     }
 
     pub fn send_about(&self, target: Target, history: Arc<Cache>, note: Note) {
-        let mut letters = self.letters.lock();
+        let mut unsent = self.unsent.lock();
         let room = if note.is_finding() { BACKLOG * 2 } else { BACKLOG };
-        if letters.len() < room {
-            letters.push(Letter { target, history, note });
+        if unsent.len() < room {
+            unsent.push(Unsent { target, history, note });
             self.waiting.notify_one();
         }
     }
@@ -66,56 +66,56 @@ impl Fields {
     pub(crate) async fn write_behind(&self, stop: &CancellationToken) {
         loop {
             let stopping = stop.run_until_cancelled(self.outbox.waiting.notified()).await.is_none();
-            let (view, mut letters) = (self.view(), std::mem::take(&mut *self.outbox.letters.lock()));
-            letters.retain(|letter| Arc::ptr_eq(&letter.history, &view.cache));
-            let result = self.deliver(view.cursor, &letters).await;
+            let (view, mut unsent) = (self.view(), std::mem::take(&mut *self.outbox.unsent.lock()));
+            unsent.retain(|item| Arc::ptr_eq(&item.history, &view.cache));
+            let result = self.deliver(view.cursor, &unsent).await;
             if stopping {
                 return;
             }
             if let Err(error) = &result {
                 tracing::debug!(%error, "reads could not be shared");
                 // A discovery protects other replicas, so it is tried again. Making it twice does no harm.
-                letters.retain(|letter| letter.note.is_finding());
-                self.outbox.letters.lock().append(&mut letters);
+                unsent.retain(|item| item.note.is_finding());
+                self.outbox.unsent.lock().append(&mut unsent);
                 self.outbox.waiting.notify_one();
             }
             tokio::time::sleep(if result.is_ok() { PAUSE } else { PAUSE_AFTER_FAILURE }).await;
         }
     }
 
-    async fn deliver(&self, cursor: Cursor, letters: &[Letter]) -> Result<(), StoreError> {
+    async fn deliver(&self, cursor: Cursor, unsent: &[Unsent]) -> Result<(), StoreError> {
         for source in &self.catalog.sources {
-            let findings = letters.iter().filter(|letter| letter.note.is_finding());
-            let findings: Vec<_> = findings.filter(|letter| letter.target.ty.source.name == source.name).collect();
+            let findings = unsent.iter().filter(|item| item.note.is_finding());
+            let findings: Vec<_> = findings.filter(|item| item.target.ty.source.name == source.name).collect();
             if !findings.is_empty() {
                 self.record_findings(cursor, &findings).await?;
             }
         }
         // Before the reads: a replica that finds the new value in the store must find the old one too.
-        let formers = letters.iter().filter_map(|letter| match &letter.note {
-            Note::Former(former) => Some((&letter.target.key, former)),
+        let formers = unsent.iter().filter_map(|item| match &item.note {
+            Note::Former(former) => Some((&item.target.key, former)),
             _ => None,
         });
         let formers: Vec<_> = formers.collect();
         if !formers.is_empty() {
             self.store.save_former_values(&formers).await?;
         }
-        let reads = letters.iter().filter_map(|letter| match &letter.note {
-            Note::Read(read) => Some((letter.target.key.clone(), read.clone())),
+        let reads = unsent.iter().filter_map(|item| match &item.note {
+            Note::Read(read) => Some((item.target.key.clone(), read.clone())),
             _ => None,
         });
         let reads: Vec<_> = reads.collect();
         if reads.is_empty() { Ok(()) } else { self.store.save_reads(cursor, &reads).await }
     }
 
-    async fn record_findings(&self, cursor: Cursor, findings: &[&Letter]) -> Result<(), StoreError> {
+    async fn record_findings(&self, cursor: Cursor, findings: &[&Unsent]) -> Result<(), StoreError> {
         let ty = &findings[0].target.ty;
         let mut tx = self.store.lock_source(&ty.source).await?;
         tx.require(cursor).await?;
-        tx.load(&findings.iter().map(|letter| letter.target.key.clone()).collect::<Vec<_>>()).await?;
+        tx.load(&findings.iter().map(|item| item.target.key.clone()).collect::<Vec<_>>()).await?;
         let (reads, effects) = tx.apply(&self.siblings(ty), |batch| {
             let mut reads = Vec::new();
-            for Letter { target: Target { ty, key, .. }, note, .. } in findings {
+            for Unsent { target: Target { ty, key, .. }, note, .. } in findings {
                 match note {
                     Note::Discovery { read, difference, audited } => {
                         let restamped = batch.discover(ty, &key.id, difference, read);

@@ -17,14 +17,14 @@ const MAX_RESULTS: usize = 64;
 const MARGIN: f32 = 0.15;
 
 /// One place where a candidate's value occurs. The claims to the same words are a *contest*.
-pub struct Claim<'a> {
+pub struct Match<'a> {
     pub thing: usize,
     pub hit: &'a Hit,
     candidate: &'a Candidate,
 }
 
 struct Scored<'a> {
-    claim: &'a Claim<'a>,
+    claim: &'a Match<'a>,
     score: f32,
     /// The text is known to be about its thing.
     is_known: bool,
@@ -36,7 +36,7 @@ pub fn choose(prose: &Prose, found: &Found) -> Vec<Stated> {
     }
     let id_spans = ids::find(&prose.text, found.things.iter().map(|thing| (thing.id.as_str(), &*thing.kind)));
     let claims = claims(prose, &found.candidates, &id_spans);
-    let contests: Vec<&[Claim]> = claims.chunk_by(|a, b| a.hit.span == b.hit.span).collect();
+    let contests: Vec<&[Match]> = claims.chunk_by(|a, b| a.hit.span == b.hit.span).collect();
     let focus = Focus::new(prose, &found.things, &id_spans, &contests);
     let mut winners = Vec::new();
     for contest in contests {
@@ -48,10 +48,10 @@ pub fn choose(prose: &Prose, found: &Found) -> Vec<Stated> {
 }
 
 /// In the order of the text, without those that lie inside a longer value or an id.
-fn claims<'a>(prose: &Prose, candidates: &'a [Candidate], id_spans: &[(usize, Span)]) -> Vec<Claim<'a>> {
+fn claims<'a>(prose: &Prose, candidates: &'a [Candidate], id_spans: &[(usize, Span)]) -> Vec<Match<'a>> {
     let mut claims = Vec::new();
     for candidate in candidates {
-        claims.extend(candidate.hits.iter().map(|hit| Claim { thing: candidate.thing, hit, candidate }));
+        claims.extend(candidate.hits.iter().map(|hit| Match { thing: candidate.thing, hit, candidate }));
     }
     claims.sort_by_key(|claim| (claim.hit.span.start, Reverse(claim.hit.span.end)));
 
@@ -73,7 +73,7 @@ fn claims<'a>(prose: &Prose, candidates: &'a [Candidate], id_spans: &[(usize, Sp
     claims
 }
 
-fn decide<'a>(prose: &Prose, focus: &Focus, contest: &'a [Claim<'a>]) -> Vec<Scored<'a>> {
+fn decide<'a>(prose: &Prose, focus: &Focus, contest: &'a [Match<'a>]) -> Vec<Scored<'a>> {
     let mut best: Vec<Scored> = contest.iter().filter_map(|claim| score(prose, focus, claim)).collect();
     let top = best.iter().map(|scored| scored.score).fold(f32::MIN, f32::max);
     best.retain(|scored| scored.score >= top - MARGIN);
@@ -89,7 +89,7 @@ fn decide<'a>(prose: &Prose, focus: &Focus, contest: &'a [Claim<'a>]) -> Vec<Sco
 }
 
 /// A trip's `start` is stated as well when the words go to its `legs/0/start`.
-fn add_own_columns<'a>(contest: &'a [Claim<'a>], won: &mut Vec<Scored<'a>>) {
+fn add_own_columns<'a>(contest: &'a [Match<'a>], won: &mut Vec<Scored<'a>>) {
     let mut columns = HashMap::default();
     for winner in won.iter() {
         let candidate = winner.claim.candidate;
@@ -109,7 +109,7 @@ fn is_plural(word: &str) -> bool {
 }
 
 /// Nothing, if too little ties the words to the claim's thing.
-fn score<'a>(prose: &Prose, focus: &Focus, claim: &'a Claim<'a>) -> Option<Scored<'a>> {
+fn score<'a>(prose: &Prose, focus: &Focus, claim: &'a Match<'a>) -> Option<Scored<'a>> {
     let Hit { span, strength, loose } = claim.hit;
     let naming = focus.naming(claim.thing, span);
     let by_id = match naming {

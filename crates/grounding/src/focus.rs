@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::Role;
 use crate::candidates::Thing;
-use crate::choice::Claim;
+use crate::choice::Match;
 use crate::label::Label;
 use crate::lexicon::{GRAMMAR, HOME};
 use crate::prose::Prose;
@@ -51,7 +51,7 @@ pub struct Focus<'a> {
 }
 
 impl<'a> Focus<'a> {
-    pub fn new(prose: &'a Prose, things: &'a [Thing], id_spans: &[(usize, Span)], contests: &[&[Claim]]) -> Self {
+    pub fn new(prose: &'a Prose, things: &'a [Thing], id_spans: &[(usize, Span)], contests: &[&[Match]]) -> Self {
         let mut focus = Self {
             prose,
             things,
@@ -98,7 +98,7 @@ impl<'a> Focus<'a> {
     }
 
     /// Words that few things claim say much for each, and half as much for what those belong to.
-    fn add_evidence(&mut self, contest: &[Claim]) {
+    fn add_evidence(&mut self, contest: &[Match]) {
         let Some(first) = contest.first() else { return };
         let start = first.hit.span.start;
         let claimants: HashSet<usize> = contest.iter().map(|claim| claim.thing).collect();
@@ -200,7 +200,7 @@ fn lineage(things: &[Thing], thing: usize) -> Vec<usize> {
     lineage
 }
 
-fn join_clauses(prose: &Prose, contests: &[&[Claim]]) -> Vec<usize> {
+fn join_clauses(prose: &Prose, contests: &[&[Match]]) -> Vec<usize> {
     let mut is_value = vec![false; prose.text.len()];
     for claim in contests.iter().filter_map(|contest| contest.first()) {
         is_value[claim.hit.span.clone()].fill(true);

@@ -1,4 +1,8 @@
 //! Decode, apply, commit. Kafka and HTTP pushes go through the same batched path.
+//!
+//! [`Ingest::decode`] does all that needs no lock, digests included. [`Ingest::commit`] then locks the source's ledger,
+//! loads the marks that the records name, runs the core's rules, and writes marks, offsets and the log entry together (F2).
+//! `requests` checks and splits what is pushed, and `registry` fetches Avro schemas.
 
 mod metrics;
 pub mod registry;
@@ -8,7 +12,9 @@ mod traces;
 use std::sync::Arc;
 use std::time::Duration;
 
-use driftline_core::{Batch, Catalog, Delivery, DoubtCause, EntityKey, EntityType, Ledger, Op, Outcome, PartitionId};
+use driftline_core::{
+    Batch, Catalog, Delivery, DoubtCause, EntityKey, EntityType, Ledger, Op, PartitionId, RecordOutcome,
+};
 use driftline_core::{Name, Source, Timestamp};
 use driftline_feeds::webhook::{Kind, Mapped, Mapper, Verifier};
 use driftline_feeds::{Decoder, Record};
@@ -43,13 +49,13 @@ pub struct Decoded {
 /// What a committed batch did.
 pub struct Report {
     /// One for each record.
-    pub outcomes: Vec<Outcome>,
+    pub outcomes: Vec<RecordOutcome>,
     pub receipt: Receipt,
     pub ledger: Ledger,
 }
 
 impl Report {
-    pub fn count(&self, outcome: Outcome) -> usize {
+    pub fn count(&self, outcome: RecordOutcome) -> usize {
         self.outcomes.iter().filter(|&&each| each == outcome).count()
     }
 }
@@ -110,7 +116,13 @@ impl Ingest {
         self.decoded(record, mapped)
     }
 
-    fn decoded(&self, record: &Record, Mapped { event, overflows, sent }: Mapped) -> Decoded {
+    fn decoded(&self, record: &Record, Mapped { mut event, overflows, sent }: Mapped) -> Decoded {
+        for change in &mut event.changes {
+            let ty = self.types.iter().find(|ty| ty.name == change.entity_type);
+            if let (Some(ty), Op::Create(row) | Op::Update(row)) = (ty, &mut change.op) {
+                row.digest_ahead(ty, self.store.digester());
+            }
+        }
         let keep = self.keep_payloads && event.fault.is_some();
         let delivery = Delivery {
             partition: PartitionId { topic: record.topic.clone(), number: record.partition },
@@ -157,7 +169,7 @@ impl Ingest {
     pub async fn commit(
         &self,
         records: &[Decoded],
-        apply: impl FnOnce(&mut Batch<'_>) -> Vec<Outcome>,
+        apply: impl FnOnce(&mut Batch<'_>) -> Vec<RecordOutcome>,
     ) -> Result<Report, StoreError> {
         if let Some(delay) = self.overflow_delay(records) {
             tokio::time::sleep(delay).await;
@@ -172,7 +184,7 @@ impl Ingest {
                 self.apply_overflows(batch, records, &mut outcomes);
                 outcomes
             });
-            let dead = records.iter().zip(&outcomes).filter(|(_, outcome)| **outcome == Outcome::DeadLetter);
+            let dead = records.iter().zip(&outcomes).filter(|(_, outcome)| **outcome == RecordOutcome::DeadLetter);
             // Each gets a microsecond of its own, which is what lists of them are paged by.
             let first = now();
             let times = (0..).map(|n| first + Duration::from_micros(n));

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use driftline_core::{DoubtCause, Effects, EntityType, Name, Outcome, Phase, Source};
+use driftline_core::{DoubtCause, Effects, EntityType, Name, Phase, RecordOutcome, Source};
 use driftline_feeds::webhook::{Kind, Rejection, Settings};
 use driftline_store::now;
 use prometheus::{Histogram, HistogramVec, IntCounter, IntCounterVec, IntGaugeVec};
@@ -70,17 +70,17 @@ pub(crate) fn expect_webhooks(source: &str, settings: &Settings) {
     }
 }
 
-const OUTCOMES: [(Outcome, &str); 5] = [
-    (Outcome::Applied, "applied"),
-    (Outcome::Redelivered, "redelivered"),
-    (Outcome::Skipped, "skipped"),
-    (Outcome::Duplicate, "duplicate"),
-    (Outcome::DeadLetter, "dead_letter"),
+const OUTCOMES: [(RecordOutcome, &str); 5] = [
+    (RecordOutcome::Applied, "applied"),
+    (RecordOutcome::Redelivered, "redelivered"),
+    (RecordOutcome::Skipped, "skipped"),
+    (RecordOutcome::Duplicate, "duplicate"),
+    (RecordOutcome::DeadLetter, "dead_letter"),
 ];
 
 pub(crate) struct Metrics {
     source: Name,
-    records: [(Outcome, IntCounter); 5],
+    records: [(RecordOutcome, IntCounter); 5],
     dead_letters: IntCounter,
     late: IntCounter,
     ahead: IntCounter,
@@ -106,14 +106,14 @@ impl Metrics {
         }
     }
 
-    pub fn record(&self, records: &[Decoded], outcomes: &[Outcome], effects: &Effects) {
-        let count = |wanted: Outcome| outcomes.iter().filter(|&&outcome| outcome == wanted).count() as u64;
+    pub fn record(&self, records: &[Decoded], outcomes: &[RecordOutcome], effects: &Effects) {
+        let count = |wanted: RecordOutcome| outcomes.iter().filter(|&&outcome| outcome == wanted).count() as u64;
         self.records.iter().for_each(|(outcome, counter)| counter.inc_by(count(*outcome)));
-        self.dead_letters.inc_by(count(Outcome::DeadLetter));
+        self.dead_letters.inc_by(count(RecordOutcome::DeadLetter));
         self.late.inc_by(effects.late);
         self.ahead.inc_by(effects.ahead);
         let (now, delays) = (now(), self.commit_to_mark.local());
-        for (record, _) in records.iter().zip(outcomes).filter(|(_, outcome)| **outcome == Outcome::Applied) {
+        for (record, _) in records.iter().zip(outcomes).filter(|(_, outcome)| **outcome == RecordOutcome::Applied) {
             if let (Phase::Streamed, Some(commit)) = (record.delivery.event.phase, record.delivery.event.committed_at) {
                 delays.observe(now.since(commit).as_secs_f64());
             }
@@ -129,8 +129,8 @@ impl Metrics {
             DOUBTS.with_label_values(&[source, ty, cause.code()]).inc();
             tracing::info!(source, r#type = &**ty, cause = cause.code(), "the epoch was raised");
         }
-        if count(Outcome::DeadLetter) > 0 {
-            tracing::warn!(source, count = count(Outcome::DeadLetter), "records became dead letters");
+        if count(RecordOutcome::DeadLetter) > 0 {
+            tracing::warn!(source, count = count(RecordOutcome::DeadLetter), "records became dead letters");
         }
         if effects.late + effects.ahead > 0 {
             tracing::warn!(source, late = effects.late, future = effects.ahead, "events broke a timing assumption");

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use driftline_core::{Batch, Outcome};
+use driftline_core::{Batch, RecordOutcome};
 use driftline_feeds::Record;
 use driftline_feeds::webhook::{self, HTTP_TOPIC, Mapper, Rejection, Request, Settings};
 use driftline_store::{StoreError, now};
@@ -59,12 +59,12 @@ impl Ingest {
     }
 
     /// `outcomes` may be fewer than `records`, if a consumer has lost its partitions.
-    pub(crate) fn apply_overflows(&self, batch: &mut Batch<'_>, records: &[Decoded], outcomes: &mut [Outcome]) {
-        let fresh = records.iter().zip(outcomes).filter(|(_, outcome)| **outcome != Outcome::Duplicate);
+    pub(crate) fn apply_overflows(&self, batch: &mut Batch<'_>, records: &[Decoded], outcomes: &mut [RecordOutcome]) {
+        let fresh = records.iter().zip(outcomes).filter(|(_, outcome)| **outcome != RecordOutcome::Duplicate);
         for (record, outcome) in fresh.filter(|(record, _)| !record.overflows.is_empty()) {
             self.types.iter().filter(|ty| record.overflows.contains(&ty.name)).for_each(|ty| batch.overflow(ty));
-            if *outcome == Outcome::Skipped {
-                *outcome = Outcome::Applied;
+            if *outcome == RecordOutcome::Skipped {
+                *outcome = RecordOutcome::Applied;
             }
         }
     }

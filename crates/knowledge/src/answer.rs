@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use driftline_core::{Basis, Freshness, Name, Output, Reason, Timestamp, Value};
+use driftline_core::{Basis, Freshness, Name, Reason, Timestamp, Value};
 use driftline_fields::{JudgedField, Resolved, Selection};
 use driftline_memory::Memory;
 use serde::Serialize;
@@ -67,20 +67,6 @@ pub struct FieldAnswer {
 }
 
 impl Answer {
-    pub fn write(&self, out: &mut Output) {
-        let start = out.bytes.len();
-        out.raw(r#"{"entity":"#).value(&self.entity).raw(r#","freshness":""#).raw(self.freshness.code()).raw("\"");
-        out.optional(r#","reason":"#, self.reason).time(r#","as_of":"#, self.as_of);
-        out.optional(r#","basis":"#, self.basis).optional(r#","exists":"#, self.exists);
-        out.raw(r#","memories_freshness":""#).raw(self.memories_freshness.code());
-        out.raw(r#"","fields":{"#).each(&self.fields, |out, (name, field)| field.write(out.value(name).raw(":")));
-        out.raw(r#"},"memories":["#).each(&self.memories, |out, memory| memory.write(out)).raw("]");
-        out.optional(r#","more_memories":"#, self.more_memories.then_some(true));
-        out.optional(r#","memories_withheld":"#, self.memories_withheld);
-        out.optional(r#","memories_incomplete":"#, self.memories_incomplete.then_some(true));
-        out.optional(r#","refresh_error":"#, self.refresh_error.as_ref()).raw("}").check(start, self);
-    }
-
     /// The fields' part of the answer.
     pub(crate) fn of(resolved: &Resolved) -> Self {
         let (key, existence) = (&resolved.want.target.key, resolved.existence());
@@ -121,16 +107,6 @@ impl Answer {
 }
 
 impl FieldAnswer {
-    fn write(&self, out: &mut Output) {
-        match &self.value {
-            Some(value) => out.raw(r#"{"value":"#).raw(value.as_json()).raw(","),
-            None => out.raw("{"),
-        };
-        out.raw(r#""freshness":""#).raw(self.freshness.code()).raw("\"").optional(r#","reason":"#, self.reason);
-        out.optional(r#","basis":"#, self.basis).time(r#","as_of":"#, self.as_of);
-        out.raw(r#","watermark":"#).value(&self.watermark).optional(r#","raw":"#, self.raw.then_some(true)).raw("}");
-    }
-
     fn of(JudgedField { judged, watermark, .. }: &JudgedField) -> Self {
         let dated = judged.verdict.dated();
         Self {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use driftline_core::{Applied, Name, Reason, Timestamp, TypeState};
+use driftline_core::{Applied, Name, Reason, Relation, Timestamp, TypeState};
 use driftline_memory::{Caller, Change};
 use driftline_store::{Cursor, Dirtied, LogEntry, Logged, StoreError};
 use serde::Serialize;
@@ -54,10 +54,10 @@ pub struct MemoryNotice {
 
 impl From<Dirtied> for MemoryNotice {
     fn from(dirtied: Dirtied) -> Self {
-        let Dirtied { memory, subject, user_id, reason, entity, field, relation, premise } = dirtied;
+        let Dirtied { memory, home, user_id, reason, entity, field, relation, premise } = dirtied;
         Self {
             memory,
-            about: Some(subject).filter(|subject| !subject.is_empty()),
+            about: Some(home).filter(|home| !home.is_empty()),
             user_id: Some(user_id).filter(|user| !user.is_empty()),
             reason,
             cause: Change { entity, field, relation, memory: premise, ..Change::default() },
@@ -147,7 +147,7 @@ impl ChangeFeed {
         let (mut notices, mut dirtied) = (Vec::new(), Vec::new());
         if entry.tenant == self.caller.tenant {
             notices = self.notices(entry);
-            let heard = entry.dirtied.iter().filter(|dirtied| self.hears_of(&dirtied.subject, &dirtied.user_id));
+            let heard = entry.dirtied.iter().filter(|dirtied| self.hears_of(&dirtied.home, &dirtied.user_id));
             dirtied = heard.cloned().map(MemoryNotice::from).collect();
         }
         Ok(Notices::Commit { cursor: *cursor, at: *at, notices, dirtied })
@@ -191,7 +191,7 @@ impl ChangeFeed {
             }
         }
         notices.retain(|notice| self.interest.covers(notice));
-        let heard = entry.memories.iter().filter(|change| self.hears_of(&change.subject, &change.user_id));
+        let heard = entry.memories.iter().filter(|change| self.hears_of(&change.home, &change.user_id));
         let ended = heard.filter_map(|change| change.ended.clone());
         notices.extend(ended.map(|id| Notice { memory: Some(id), ..Notice::default() }));
         notices
@@ -205,7 +205,8 @@ impl ChangeFeed {
         if let Some(cause) = truncated.or(doubted) {
             notices.push(Notice { kind: Some(name.into()), cause: Some(cause), ..Notice::default() });
         }
-        let swept = state.relations.iter().filter(|(kind, _)| state.sweep != before.sweep && !kind.starts_with('/'));
+        let swept =
+            state.relations.iter().filter(|(kind, _)| state.sweep != before.sweep && !Relation::is_finder_kind(kind));
         for (parent, relation) in swept.filter_map(|(kind, _)| kind.split_once('/')) {
             notices.push(Notice { kind: Some(parent.into()), relation: Some(relation.into()), ..Notice::default() });
         }

@@ -32,6 +32,10 @@ pub struct Follower {
     recent: parking_lot::Mutex<Recent>,
 }
 
+fn erases_what_it_does_not_list(logged: &Logged) -> bool {
+    logged.entry.erased && logged.entry.erased_records.is_none()
+}
+
 impl Follower {
     pub(crate) fn new(store: Store, fields: Arc<Fields>, memories: Arc<Memories>) -> Self {
         Self {
@@ -118,7 +122,7 @@ impl Follower {
         loop {
             let entries = match self.store.tail(self.fields.cursor(), ENTRIES_AT_ONCE).await {
                 Ok(entries) if entries.is_empty() => return Ok(()),
-                Ok(entries) if entries.iter().any(|logged| logged.entry.erased) => return self.start_over().await,
+                Ok(entries) if entries.iter().any(erases_what_it_does_not_list) => return self.start_over().await,
                 Ok(entries) => entries,
                 // An entry that a later version wrote could name anything.
                 Err(StoreError::Diverged | StoreError::Unreadable(_)) => return self.start_over().await,
@@ -142,11 +146,10 @@ impl Follower {
         if !self.store.remembers(self.fields.cursor()).await? {
             self.fields.doubt_pushed_feeds().await?;
         }
-        let snapshot = self.store.snapshot().await?;
-        tracing::info!("the caches were dropped, after an erasure or because the log no longer holds this place");
+        let start = self.store.starting_point().await?;
+        tracing::info!("the caches were dropped, after a large erasure or because the log no longer holds this place");
         metrics::CACHE_FLUSHES.inc();
-        self.memories.restart();
-        self.fields.restart(snapshot);
+        self.fields.restart(&start);
         *self.recent.lock() = Recent::new(self.fields.cursor());
         self.passed.invalidate_all();
         self.keys_version.fetch_add(1, Ordering::Release);

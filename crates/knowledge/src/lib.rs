@@ -1,4 +1,10 @@
-//! What agents ask: lookups, relations and verification, over a cache that follows the store's change log.
+//! What agents ask, each as one call on [`Knowledge`]. It joins the fields of an entity to the memories about it.
+//!
+//! Start at `lookup`: it lists an entity's memories, resolves their fields with the entity's own, and builds an [`Answer`].
+//! `relation`, `find`, `verify` and `brief` ask in the same way, and `remember` and `erase` write.
+//!
+//! The [`Follower`] reads the store's change log for the whole replica. It moves the cache along, and keeps the latest
+//! entries (`recent`) for the subscribers of `changes`.
 
 mod answer;
 mod brief;

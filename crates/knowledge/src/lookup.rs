@@ -1,6 +1,6 @@
 //! Entity lookups. A batch gathers the evidence for all its fields and memories in one go.
 
-use driftline_core::{EntityKey, Freshness, Reason};
+use driftline_core::{Freshness, Reason};
 use driftline_fields::{OnStale, Policy, Resolved, Selection, Target, Want};
 use driftline_memory::{Caller, Memory};
 use driftline_store::Receipt;
@@ -36,36 +36,36 @@ impl Terms {
 impl Knowledge {
     /// One outcome for each lookup, in order. All are of one tenant.
     pub async fn lookup(&self, lookups: &[Lookup]) -> Result<Vec<Result<Answer, KnowledgeError>>, KnowledgeError> {
-        let asked: Vec<_> = lookups.iter().map(|lookup| (&lookup.want.target.key, lookup.user_id.as_deref())).collect();
+        let asked: Vec<_> = lookups.iter().map(|lookup| (&lookup.want.target, lookup.user_id.as_deref())).collect();
         // Cached fields can be answered, and flagged, while the store is away.
         let (lists, unlisted) = match self.memories.about(&asked).await {
             Ok(lists) => (lists, false),
             Err(_) => (vec![Vec::new(); lookups.len()], true),
         };
-        let (mut wants, mut inquiries) = (Vec::with_capacity(lookups.len() * 2), Vec::with_capacity(lookups.len()));
+        let (mut wants, mut sets) = (Vec::with_capacity(lookups.len() * 2), Vec::with_capacity(lookups.len()));
         let premises = self.memories.premises(lists.iter().flatten().collect()).await;
         for (lookup, entries) in lookups.iter().zip(lists) {
-            let inquiry = self.memories.inquire_among(entries, &premises, lookup.want.policy).await;
+            let set = self.memories.set_among(entries, &premises, lookup.want.policy).await;
             let first = wants.len();
-            if lookups.len() > 1 && first + inquiry.count_wants() > MAX_DEPENDENCIES {
+            if lookups.len() > 1 && first + set.count_wants() > MAX_DEPENDENCIES {
                 return Err(KnowledgeError::TooLarge(format!(
                     "judge over {MAX_DEPENDENCIES} dependencies and mentions"
                 )));
             }
             wants.push(lookup.want.clone());
-            wants.extend(inquiry.wants());
-            inquiries.push((inquiry, first..wants.len()));
+            wants.extend(set.wants());
+            sets.push((set, first..wants.len()));
         }
         let resolved = self.fields.resolve(wants).await?;
 
         let mut answers = Vec::with_capacity(lookups.len());
         let mut bytes = 0;
-        for (lookup, (inquiry, range)) in lookups.iter().zip(inquiries) {
+        for (lookup, (set, range)) in lookups.iter().zip(sets) {
             let (own, others) = (&resolved[range.start], &resolved[range.start + 1..range.end]);
             let mut memories = if own.want.target.key == lookup.want.target.key {
-                self.memories.conclude(&inquiry, others)
+                self.memories.conclude(&set, others)
             } else {
-                Box::pin(self.memories_of_alias(lookup, &own.want.target.key)).await?
+                Box::pin(self.memories_of_alias(lookup, &own.want.target)).await?
             };
             let more = Memory::keep_within_room(&mut memories);
             let values = own.fields().iter().filter_map(|field| field.judged.value.as_ref());
@@ -96,11 +96,11 @@ impl Knowledge {
     }
 
     /// Memories are kept under the id that the source spells.
-    async fn memories_of_alias(&self, lookup: &Lookup, key: &EntityKey) -> Result<Vec<Memory>, KnowledgeError> {
-        let entries = self.memories.about(&[(key, lookup.user_id.as_deref())]).await?.pop().unwrap_or_default();
-        let inquiry = self.memories.inquire(entries, lookup.want.policy).await;
-        let resolved = self.fields.resolve(inquiry.wants().collect()).await?;
-        Ok(self.memories.conclude(&inquiry, &resolved))
+    async fn memories_of_alias(&self, lookup: &Lookup, target: &Target) -> Result<Vec<Memory>, KnowledgeError> {
+        let entries = self.memories.about(&[(target, lookup.user_id.as_deref())]).await?.pop().unwrap_or_default();
+        let set = self.memories.set_of(entries, lookup.want.policy).await;
+        let resolved = self.fields.resolve(set.wants().collect()).await?;
+        Ok(self.memories.conclude(&set, &resolved))
     }
 
     fn answer(

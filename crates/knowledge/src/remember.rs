@@ -2,7 +2,7 @@
 
 use driftline_core::Timestamp;
 use driftline_fields::{OnStale, Policy};
-use driftline_memory::{Action, Caller, Memory, MemoryError, NewMemory, Testimony, Written};
+use driftline_memory::{Action, Caller, Memory, MemoryError, NewMemory, Statement, Written};
 use driftline_store::Receipt;
 
 use crate::{Knowledge, KnowledgeError};
@@ -48,10 +48,10 @@ impl Knowledge {
         caller: &Caller,
         id: &str,
         action: Action,
-        testimony: Testimony,
+        statement: Statement,
         started: Timestamp,
     ) -> Result<(Receipt, Option<Memory>), KnowledgeError> {
-        let receipt = self.memories.review(caller, id, action, testimony, started).await?;
+        let receipt = self.memories.review(caller, id, action, statement, started).await?;
         Ok((receipt, self.read_back(caller, id, started).await.ok()))
     }
 

@@ -1,6 +1,7 @@
 //! What a memory says, as it is stored: JSON behind a version byte, so that a later version can add fields.
 
 use driftline_core::{Name, Timestamp, Value, Volatility, present};
+use driftline_store::Tag;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -177,7 +178,8 @@ impl Body {
     pub fn targets(&self) -> Vec<String> {
         let from = self.provenance.clone().unwrap_or_default();
         let cited = from.reference.filter(|reference| reference.len() <= MAX_ENTITY_BYTES && !reference.contains('\0'));
-        let people = [from.run.map(|run| format!("run {run}")), from.user.map(|user| format!("user {user}")), cited];
+        let people =
+            [from.run.map(|run| Tag::Run(&run).stored()), from.user.map(|user| Tag::User(&user).stored()), cited];
         self.entities().chain(self.premises()).map(String::from).chain(people.into_iter().flatten()).collect()
     }
 

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use driftline_core::Name;
 use driftline_store::{Batches, NewReply, Receipt, Reply};
 
-use crate::desk::{Desk, Placed, Prepared};
+use crate::transaction::{Placed, Prepared, Transaction};
 use crate::{Memories, MemoryError, Outcome, Written};
 
 const MOST_IN_A_GROUP: usize = 64;
@@ -73,10 +73,10 @@ impl Memories {
         tenant: &Name,
         writes: &[Write],
     ) -> Result<Vec<Result<Written, MemoryError>>, MemoryError> {
-        let mut desk = self.desk(tenant, crate::SYSTEM, false).await?;
-        let fates = place_all(&mut desk, writes).await;
+        let mut transaction = self.begin(tenant, crate::SYSTEM, false).await?;
+        let fates = place_all(&mut transaction, writes).await;
         let has_placed = fates.iter().flatten().any(|fate| matches!(fate, Fate::Placed(_)));
-        let (fates, receipt) = desk.close(fates, !has_placed).await?;
+        let (fates, receipt) = transaction.close(fates, !has_placed).await?;
         Ok(fates.into_iter().map(|fate| fate.with(receipt)).collect())
     }
 }
@@ -94,10 +94,10 @@ impl Fate {
     }
 }
 
-async fn place_all<'a>(desk: &mut Desk<'a>, writes: &'a [Write]) -> Result<Vec<Fate>, MemoryError> {
+async fn place_all<'a>(transaction: &mut Transaction<'a>, writes: &'a [Write]) -> Result<Vec<Fate>, MemoryError> {
     let keys = writes.iter().filter_map(|write| Some(write.attempt.as_ref()?.key.as_str())).collect();
-    let replies = desk.tx.lock_requests(keys).await?;
-    desk.expect(writes.iter().map(|write| &write.prepared.body).collect()).await?;
+    let replies = transaction.store.lock_requests(keys).await?;
+    transaction.expect(writes.iter().map(|write| &write.prepared.body).collect()).await?;
 
     let mut fates = Vec::new();
     // A retry may be in the same group as its first try.
@@ -114,8 +114,8 @@ async fn place_all<'a>(desk: &mut Desk<'a>, writes: &'a [Write]) -> Result<Vec<F
                 continue;
             }
         }
-        desk.author = author;
-        let placed = match desk.place(prepared, false).await {
+        transaction.author = author;
+        let placed = match transaction.place(prepared, false).await {
             Ok(placed) => placed,
             Err(error @ MemoryError::Store(_)) => return Err(error),
             Err(refusal) => {
@@ -125,7 +125,7 @@ async fn place_all<'a>(desk: &mut Desk<'a>, writes: &'a [Write]) -> Result<Vec<F
         };
         if let Some(Attempt { key, request }) = attempt {
             let outcome = placed.outcome.code();
-            desk.tx.replies.push(NewReply {
+            transaction.store.replies.push(NewReply {
                 key: key.clone(),
                 request: request.clone(),
                 entry: placed.id.clone(),

@@ -91,9 +91,9 @@ impl Memories {
             }
             filter.cursor = next;
             if filter.cursor.is_none() {
-                let mut desk = self.desk(&caller.tenant, &caller.author, false).await?;
-                desk.audit("consolidate", &done);
-                return Ok(desk.close(Ok(done), false).await?.0);
+                let mut transaction = self.begin(&caller.tenant, &caller.author, false).await?;
+                transaction.audit("consolidate", &done);
+                return Ok(transaction.close(Ok(done), false).await?.0);
             }
         }
     }
@@ -134,21 +134,22 @@ impl Memories {
 
     /// Returns 1, or 0 if someone has acted on the memory meanwhile.
     async fn expire(&self, caller: &Caller, entry: &Entry, why: &str) -> Result<usize, MemoryError> {
-        let mut desk = self.desk(&caller.tenant, &caller.author, false).await?;
-        let work = match desk.hold(entry, &State::ALL).await {
-            Ok(held) if held.row == entry.row => desk.end(&held, Action::Expire, why).await.map(|()| 1),
+        let mut transaction = self.begin(&caller.tenant, &caller.author, false).await?;
+        let work = match transaction.hold(entry, &State::ALL).await {
+            Ok(held) if held.row == entry.row => transaction.end(&held, Action::Expire, why).await.map(|()| 1),
             Ok(_) | Err(MemoryError::NotFound(_)) => Ok(0),
             Err(error) => Err(error),
         };
-        Ok(desk.close(work, false).await?.0)
+        Ok(transaction.close(work, false).await?.0)
     }
 
     /// Of two duplicates the more hedged one stays. One that others rest on, or that is pinned, is never merged away.
     async fn merge(&self, caller: &Caller, entry: &Entry, survivor: &mut String) -> Result<usize, MemoryError> {
-        let mut desk = self.desk(&caller.tenant, &caller.author, false).await?;
+        let mut transaction = self.begin(&caller.tenant, &caller.author, false).await?;
         let work = async {
-            desk.tx.lock_user(&entry.row.user_id).await?;
-            let mut pair = [desk.find(Among::Id(survivor)).await?, desk.find(Among::Id(&entry.id)).await?].concat();
+            transaction.store.lock_user(&entry.row.user_id).await?;
+            let mut pair =
+                [transaction.find(Among::Id(survivor)).await?, transaction.find(Among::Id(&entry.id)).await?].concat();
             pair.retain(|each| each.state == State::Active);
             let certainty = |each: &Entry| {
                 (!each.needs_confirmation, each.body.kind != crate::Kind::Inference, each.confidence.to_bits())
@@ -158,14 +159,14 @@ impl Memories {
             let limits =
                 |each: &Entry| (each.body.expires_at, each.body.overturned_by.clone(), each.body.metadata.clone());
             let has_more = limits(goes) != limits(stays) && limits(goes) != (None, None, None);
-            let dependents = desk.find(Among::DerivedFrom(vec![&goes.row.chain])).await?;
+            let dependents = transaction.find(Among::DerivedFrom(vec![&goes.row.chain])).await?;
             if goes.body.pinned && !stays.body.pinned || has_more || !dependents.is_empty() {
                 return Ok(0);
             }
             survivor.clone_from(&stays.id);
-            desk.end(goes, Action::Replace, &stays.id).await.map(|()| 1)
+            transaction.end(goes, Action::Replace, &stays.id).await.map(|()| 1)
         };
         let work = work.await;
-        Ok(desk.close(work, false).await?.0)
+        Ok(transaction.close(work, false).await?.0)
     }
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crate::body::{Body, Dependency};
 use crate::committing::Write;
-use crate::desk::Prepared;
 use crate::grounding::Grounding;
+use crate::transaction::Prepared;
 use crate::verdict::Correction;
 use crate::{Entry, GroundingStatus, Kind, Memories, MemoryError, Provenance, State};
 

@@ -1,8 +1,8 @@
 //! An entry and its life. The body never changes (M1); its state and confidence follow from the acts done to it, so
 //! replaying the acts up to some time gives what was believed then.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use driftline_core::{ByVolatility, Name, Timestamp};
@@ -97,8 +97,6 @@ pub struct Entry {
     pub(crate) mentions: Arc<[Mention]>,
     /// In its first minute: the sum of the changed versions around it, when a read last found nothing new in them.
     pub(crate) versions_looked_at: AtomicU64,
-    /// Its JSON without a verdict, and where that goes.
-    pub(crate) rendered: OnceLock<(Box<str>, usize)>,
 }
 
 fn weighed(confidence: f64, factor: f64) -> f64 {
@@ -148,7 +146,6 @@ impl Entry {
             baseline_target: None,
             mentions: Arc::default(),
             versions_looked_at: AtomicU64::new(0),
-            rendered: OnceLock::new(),
             body,
             row,
         };

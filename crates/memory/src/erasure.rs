@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use driftline_fields::Target;
-use driftline_store::Receipt;
+use driftline_store::{Receipt, Tag};
 use serde::Serialize;
 
 use crate::body;
-use crate::desk::Desk;
 use crate::grounding::Grounding;
 use crate::request::{check_column, check_label};
+use crate::transaction::Transaction;
 use crate::{Caller, Memories, MemoryError};
 
 #[derive(Debug, Default, Serialize, utoipa::ToSchema)]
@@ -39,9 +39,9 @@ impl Memories {
         names.iter().try_for_each(|name| check_column("entity", Some(name), usize::from(u16::MAX)))?;
         let are_users = targets.iter().filter(|target| Some(&target.ty.name) == self.settings.user_entity.as_ref());
         let users: Vec<_> = are_users.map(|target| target.key.id.as_str()).chain(user_id).collect();
-        let mut desk = self.desk(&caller.tenant, &caller.author, true).await?;
-        let work = erase(&mut desk, &users, names, targets).await;
-        let (erased, receipt) = desk.close(work, dry_run).await?;
+        let mut transaction = self.begin(&caller.tenant, &caller.author, true).await?;
+        let work = erase(&mut transaction, &users, names, targets).await;
+        let (erased, receipt) = transaction.close(work, dry_run).await?;
         if receipt.is_some() && !self.store.scrub().await.unwrap_or(false) {
             tracing::warn!("SQLite's write-ahead log may still hold erased data; erase again to clear it");
         }
@@ -50,16 +50,16 @@ impl Memories {
 }
 
 async fn erase(
-    desk: &mut Desk<'_>,
+    transaction: &mut Transaction<'_>,
     users: &[&str],
     names: &BTreeSet<String>,
     targets: &[Target],
 ) -> Result<Erased, MemoryError> {
-    let tx = &mut desk.tx;
+    let tx = &mut transaction.store;
     let mut wave = tx.chains_touching(all(names)).await?;
     for &user_id in users {
         wave.append(&mut tx.chains_of_user(user_id).await?);
-        wave.append(&mut tx.chains_touching(vec![&format!("user {user_id}")]).await?);
+        wave.append(&mut tx.chains_touching(vec![&Tag::User(user_id).stored()]).await?);
         tx.forbid(&[["user", user_id]]).await?;
     }
     // A derived memory may repeat what it was derived from.
@@ -84,6 +84,6 @@ async fn erase(
         tx.erase_leftovers(&of_type[0].ty).await?;
     }
     let erased = Erased { memories: chains.len(), revisions: revisions.len(), entities: targets.len() };
-    desk.audit("erase", &erased);
+    transaction.audit("erase", &erased);
     Ok(erased)
 }

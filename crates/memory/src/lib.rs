@@ -1,4 +1,13 @@
 //! The memory log: what agents believe, pinned to what they saw, and judged on every read.
+//!
+//! A write (`writing`) pins its dependencies (`pinning`), passes `admission`, and finds the values that its text states
+//! (`grounding`). It then joins a group (`committing`) that shares one `transaction`, in which `placement` decides whether
+//! it is new, a duplicate or a revision.
+//!
+//! A read loads each [`Entry`] (`lookups`, `reading`, `search`). `judging` gathers the evidence for a [`MemorySet`],
+//! `verdict` weighs it, and the result is a [`Memory`], which callers see as a [`Shown`].
+//!
+//! In the background, `index` tracks the dirty memories, and `consolidation` merges and retires.
 
 mod admission;
 mod body;
@@ -6,24 +15,25 @@ mod committing;
 mod condition;
 mod consolidation;
 mod corrections;
-mod desk;
 mod endpoint;
 mod entry;
 mod erasure;
 mod error;
 mod grounding;
 mod index;
-mod inquiry;
+mod judging;
 mod lint;
 mod lookups;
 mod metadata;
 mod pinning;
+mod placement;
 mod reading;
 mod request;
 mod review;
 mod sampling;
 mod search;
 mod settings;
+mod transaction;
 mod transfer;
 mod verdict;
 mod view;
@@ -36,7 +46,7 @@ pub use admission::instruction_rule;
 pub use body::{Claim, Kind, Provenance, State};
 pub use consolidation::Consolidated;
 use driftline_core::Name;
-use driftline_fields::Fields;
+use driftline_fields::{CacheSize, Fields, Unpacked};
 use driftline_store::Store;
 pub use endpoint::Endpoint;
 pub use entry::{Action, Entry};
@@ -44,12 +54,12 @@ pub use erasure::Erased;
 pub use error::MemoryError;
 pub use grounding::{GroundingStatus, Mention};
 pub use index::Indexer;
-pub use inquiry::{Inquiry, Premises};
+pub use judging::{MemorySet, Premises};
 pub use lint::Lint;
 pub use lookups::PER_LOOKUP;
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 pub use reading::{Filter, History, Page};
-pub use request::{NewDependency, NewMemory, Testimony};
+pub use request::{NewDependency, NewMemory, Statement};
 pub use review::{Culprit, Retracted};
 pub use search::Hits;
 pub use settings::{Embeddings, Settings};
@@ -101,27 +111,22 @@ pub struct Memories {
     embedder: Option<search::Embedder>,
     id_patterns: grounding::IdPatterns,
     commits: Arc<committing::Commits>,
-    loads: Arc<lookups::Loads>,
-    cache_size: u64,
-    lists: RwLock<Arc<lookups::Lists>>,
+    lists: Unpacked<lookups::Listed>,
     /// Entries whose correction is being appended.
     correcting: Mutex<HashSet<String>>,
     correcting_turn: tokio::sync::Mutex<()>,
 }
 
 impl Memories {
-    pub fn new(store: Store, fields: Arc<Fields>, settings: Settings, cache_size: u64) -> Arc<Self> {
-        let lists = RwLock::new(Arc::new(lookups::Lists::new(cache_size)));
+    pub fn new(store: Store, fields: Arc<Fields>, settings: Settings, cache_size: CacheSize) -> Arc<Self> {
         Arc::new(Self {
             embedder: settings.embeddings.clone().map(search::Embedder::new),
             id_patterns: grounding::IdPatterns::new(fields.catalog()),
             commits: committing::commits(),
-            loads: lookups::loads(),
             store,
             fields,
             settings,
-            cache_size,
-            lists,
+            lists: Unpacked::new(cache_size.for_unpacked_memories()),
             correcting: Mutex::default(),
             correcting_turn: Default::default(),
         })

@@ -1,11 +1,10 @@
 //! The memories that a lookup includes. The stale ones and the others each have room of their own (M11).
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use driftline_core::{EntityKey, Freshness, Name};
-use driftline_fields::{Coherent, Policy, Weight};
-use driftline_store::{Batches, EntryRow, Logged, Store, StoreError};
+use driftline_core::{Freshness, Name};
+use driftline_fields::{Policy, Target, Weight};
+use driftline_store::{Logged, Part, RANKED_IN_A_RECORD, StoreError};
 
 use crate::{Entry, Kind, Memories, Memory, MemoryError};
 
@@ -13,29 +12,18 @@ use crate::{Entry, Kind, Memories, Memory, MemoryError};
 pub const PER_LOOKUP: usize = 20;
 /// Of the others, this many places go first to preferences and instructions, which matter however old they are.
 const KEPT_FOR_RULES: usize = 10;
-/// This many of the highest-ranked are judged, whatever the index says. It chooses among the rest.
-const JUDGED: usize = 100;
 
-/// The active memories to judge for a tenant, a subject and a user, who is empty for shared ones.
-pub(crate) type Lists = Coherent<(Name, String, String), Listed>;
-
-/// By tenant and user, the subjects whose lists are wanted.
-pub(crate) type Loads = Batches<(Name, String), String, Result<Vec<EntryRow>, StoreError>>;
-
-pub(crate) fn loads() -> Arc<Loads> {
-    Batches::new(2, 128)
-}
-
+/// The active memories of a record, the highest-ranked first.
 #[derive(Clone)]
 pub(crate) struct Listed(Arc<[Arc<Entry>]>);
 
 impl Weight for Listed {
     fn bytes(&self) -> usize {
-        // What is stored is held as it was stored, decoded and rendered.
+        // What is stored is held both as it was stored and decoded.
         let entry = |entry: &Arc<Entry>| {
             let row = &entry.row;
             let stored = row.body.len() + row.acts.iter().chain(&row.grounding).map(Vec::len).sum::<usize>();
-            size_of::<Entry>() + 256 + stored * 3 + (entry.targets.len() + entry.pin_targets.len()) * 256
+            size_of::<Entry>() + 256 + stored * 2 + (entry.targets.len() + entry.pin_targets.len()) * 256
         };
         self.0.iter().map(entry).sum()
     }
@@ -69,66 +57,31 @@ impl Memory {
 
 impl Memories {
     /// For each entity, the candidates among the shared memories about it and those of the given user, the
-    /// highest-ranked first. All are of one tenant. There are more of them than fit whenever some are left out.
-    pub async fn about(&self, asked: &[(&EntityKey, Option<&str>)]) -> Result<Vec<Vec<Arc<Entry>>>, StoreError> {
-        let lists = self.lists.read().clone();
-        let mut slots = Vec::new();
-        for (n, (entity, user)) in asked.iter().enumerate() {
-            for user in [""].into_iter().chain(*user) {
-                let key = (entity.tenant.clone(), [&entity.kind, ":", entity.id.as_str()].concat(), user.to_owned());
-                slots.push((n, lists.get(&key), key));
-            }
+    /// highest-ranked first. There are more of them than fit whenever some are left out.
+    pub async fn about(&self, asked: &[(&Target, Option<&str>)]) -> Result<Vec<Vec<Arc<Entry>>>, StoreError> {
+        let mut wanted = Vec::with_capacity(asked.len());
+        for &(target, user) in asked {
+            wanted.push((target, Part::SharedMemories));
+            wanted.extend(user.map(|user| (target, Part::MemoriesOf(user.into()))));
         }
-        let mut missing = BTreeMap::<_, Vec<_>>::new();
-        for (_, _, (tenant, subject, user)) in slots.iter().filter(|(_, cached, _)| cached.is_err()) {
-            missing.entry((tenant, user)).or_default().push(&**subject);
-        }
-        let mut loaded = HashMap::<_, Vec<_>>::new();
-        for ((tenant, user), subjects) in missing {
-            for row in Box::pin(self.load_candidates(tenant, subjects, user)).await? {
-                let key = (tenant.clone(), row.subject.clone(), user.clone());
-                loaded.entry(key).or_default().push(Entry::load(&self.fields, tenant, row)?);
-            }
-        }
+        let decode = |tenant: &Name, rows| {
+            let mut entries = self.decode(tenant, rows)?;
+            self.sort_by_rank(&mut entries);
+            Ok(Listed(entries.into()))
+        };
+        let mut lists = self.fields.memories(&wanted, &self.lists, decode).await?.into_iter();
+        let mut next_list = || lists.next().map(|list| list.0.to_vec()).unwrap_or_default();
 
-        let mut all = vec![Vec::new(); asked.len()];
-        for (n, cached, key) in slots {
-            let fill = |ticket| {
-                let mut entries = loaded.get(&key).cloned().unwrap_or_default();
+        let mut all = Vec::with_capacity(asked.len());
+        for (_, user) in asked {
+            let mut entries = next_list();
+            if user.is_some() {
+                entries.append(&mut next_list());
                 self.sort_by_rank(&mut entries);
-                lists.fill(&key, ticket, |_| Listed(entries.into()))
-            };
-            all[n].extend(cached.unwrap_or_else(fill).0.iter().cloned());
-            if !key.2.is_empty() {
-                self.sort_by_rank(&mut all[n]);
             }
+            all.push(entries);
         }
         Ok(all)
-    }
-
-    /// Lookups of one entity each that miss together share a query.
-    async fn load_candidates(
-        &self,
-        tenant: &Name,
-        subjects: Vec<&str>,
-        user: &str,
-    ) -> Result<Vec<EntryRow>, StoreError> {
-        let [subject] = subjects[..] else { return candidates(&self.store, tenant, subjects, user).await };
-        let lane = (tenant.clone(), user.to_owned());
-        let asked = (self.store.clone(), lane.clone());
-        let run = move |subjects: Vec<String>| {
-            let (store, (tenant, user)) = asked.clone();
-            async move {
-                let distinct: BTreeSet<_> = subjects.iter().map(String::as_str).collect();
-                let rows = candidates(&store, &tenant, distinct.into_iter().collect(), &user).await;
-                let about = |subject: &String| {
-                    let rows = rows.as_ref().map_err(Clone::clone)?;
-                    Ok(rows.iter().filter(|row| row.subject == *subject).cloned().collect())
-                };
-                subjects.iter().map(about).collect()
-            }
-        };
-        self.loads.submit(lane, subject.to_owned(), run).await?
     }
 
     /// A user's own memories, whatever they are about, and whether some were left out.
@@ -138,8 +91,8 @@ impl Memories {
         user_id: &str,
         policy: Policy,
     ) -> Result<(Vec<Memory>, bool), MemoryError> {
-        let mut rows = self.store.entries_of_user(tenant, user_id, JUDGED as i64, false).await?;
-        rows.extend(self.store.entries_of_user(tenant, user_id, JUDGED as i64, true).await?);
+        let mut rows = self.store.entries_of_user(tenant, user_id, RANKED_IN_A_RECORD as i64, false).await?;
+        rows.extend(self.store.entries_of_user(tenant, user_id, RANKED_IN_A_RECORD as i64, true).await?);
         let mut entries = self.decode(tenant, rows)?;
         self.sort_by_rank(&mut entries);
         let mut memories = self.judge(entries, policy).await?;
@@ -156,48 +109,10 @@ impl Memories {
 
     /// Takes in the next entries of the change log.
     pub fn follow(&self, entries: &[Logged]) {
-        let lists = self.lists.read().clone();
-        for Logged { entry, .. } in entries {
-            if let Some(embedder) = self.embedder.as_ref().filter(|_| !entry.memories.is_empty()) {
-                embedder.wake();
-            }
-            for change in &entry.memories {
-                lists.invalidate(&(entry.tenant.clone(), change.subject.clone(), change.user_id.clone()));
-            }
-            for dirtied in &entry.dirtied {
-                let key = (entry.tenant.clone(), dirtied.subject.clone(), dirtied.user_id.clone());
-                // The index has no say in a list that is whole.
-                if lists.last(&key).is_none_or(|list| list.0.len() >= JUDGED) {
-                    lists.invalidate(&key);
-                }
-            }
+        if let Some(embedder) = &self.embedder
+            && entries.iter().any(|logged| !logged.entry.memories.is_empty())
+        {
+            embedder.wake();
         }
     }
-
-    /// Drops everything cached.
-    pub fn restart(&self) {
-        *self.lists.write() = Arc::new(Lists::new(self.cache_size));
-    }
-}
-
-/// A row may come twice.
-async fn candidates(
-    store: &Store,
-    tenant: &str,
-    mut subjects: Vec<&str>,
-    user: &str,
-) -> Result<Vec<EntryRow>, StoreError> {
-    let mut rows = store.entries_about(tenant, subjects.clone(), user, JUDGED as i64).await?;
-    let mut counts = HashMap::<&str, usize>::new();
-    for row in &rows {
-        *counts.entry(&row.subject).or_default() += 1;
-    }
-    subjects.retain(|subject| counts.get(subject) >= Some(&JUDGED));
-    if !subjects.is_empty() {
-        for dirty in [true, false] {
-            let limit = PER_LOOKUP as i64 + 1;
-            rows.extend(store.entries_about_by_dirt(tenant, subjects.clone(), user, limit, dirty).await?);
-        }
-    }
-    Ok(rows)
 }

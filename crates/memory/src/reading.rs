@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use driftline_core::{Name, Timestamp, Value};
 use driftline_fields::{OnStale, Policy};
-use driftline_store::{EntryFilter, EntryRow, StateFilter, StoreError, mention_target};
+use driftline_store::{EntryFilter, EntryRow, StateFilter, StoreError, Tag};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -54,7 +54,7 @@ impl Scope<'_> {
                 (None, Some(state)) => StateFilter::Latest(state.code()),
                 (None, None) => StateFilter::Any,
             },
-            subject: self.subject.as_deref(),
+            home: self.subject.as_deref(),
             user_ids: self.user_ids.clone(),
             agent_id: filter.agent_id.as_deref(),
             run_id: filter.run_id.as_deref(),
@@ -167,7 +167,7 @@ impl Memories {
         let depends_on = self.named(&caller.tenant, "depends_on", filter.depends_on.as_deref()).await?;
         targets.extend(depends_on.clone());
         let mentioned = self.named(&caller.tenant, "mentions", filter.mentions.as_deref()).await?;
-        targets.extend(mentioned.as_deref().map(mention_target));
+        targets.extend(mentioned.as_deref().map(|entity| Tag::Mention(entity).stored()));
         // A key that is bound to a user sees the shared memories too, unless it asks for that user's.
         let user = caller.user(filter.user_id.as_deref())?;
         let user_ids = user.map(|user| if filter.user_id.is_some() { vec![user] } else { vec![user, ""] });

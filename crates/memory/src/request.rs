@@ -88,7 +88,8 @@ pub struct NewDependency {
 /// Evidence for or against a memory.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Testimony {
+#[schema(as = Testimony)]
+pub struct Statement {
     /// Kept in the memory's history.
     pub reason: Option<String>,
     /// Where it came from. Each `ref` counts once; with none, each key does.

@@ -8,11 +8,11 @@ use driftline_store::{Among, Receipt};
 use serde::Serialize;
 
 use crate::body::{self, Dependency};
-use crate::desk::Desk;
 use crate::entry::Act;
 use crate::grounding::Grounding;
 use crate::request::{check_column, check_label};
-use crate::{Action, Caller, Entry, Memories, MemoryError, NewDependency, State, Testimony};
+use crate::transaction::Transaction;
+use crate::{Action, Caller, Entry, Memories, MemoryError, NewDependency, State, Statement};
 
 const MAX_NOTE_BYTES: usize = 4096;
 /// An agent that quotes its own memory or reasoning back has learned nothing.
@@ -41,28 +41,28 @@ impl Memories {
         caller: &Caller,
         id: &str,
         action: Action,
-        testimony: Testimony,
+        statement: Statement,
         started: Timestamp,
     ) -> Result<Receipt, MemoryError> {
-        check_column("reason", testimony.reason.as_deref(), MAX_NOTE_BYTES)?;
+        check_column("reason", statement.reason.as_deref(), MAX_NOTE_BYTES)?;
         check_column(
             "provenance.ref",
-            testimony.provenance.as_ref().and_then(|from| from.reference.as_deref()),
+            statement.provenance.as_ref().and_then(|from| from.reference.as_deref()),
             MAX_NOTE_BYTES,
         )?;
-        self.screen(&serde_json::json!(testimony))?;
+        self.screen(&serde_json::json!(statement))?;
         let entry = self.find_own(caller, id).await?;
-        let mut act = Act::new(action, &caller.author, testimony.reason.as_deref());
+        let mut act = Act::new(action, &caller.author, statement.reason.as_deref());
         let mut grounding = None;
         if action == Action::Confirm && CONFIRMABLE.contains(&entry.state) {
             act.pins = self.pin_again(caller, &entry, started).await?;
             grounding = Some(self.ground_confirmed(&entry).await?);
         }
-        let mut desk = self.desk(&caller.tenant, &caller.author, false).await?;
-        match self.apply(&mut desk, &entry, act, grounding, &testimony).await {
-            Ok(()) => Ok(desk.tx.commit().await?),
+        let mut transaction = self.begin(&caller.tenant, &caller.author, false).await?;
+        match self.apply(&mut transaction, &entry, act, grounding, &statement).await {
+            Ok(()) => Ok(transaction.store.commit().await?),
             Err(error) => {
-                desk.tx.abandon().await;
+                transaction.store.abandon().await;
                 Err(error)
             }
         }
@@ -80,65 +80,67 @@ impl Memories {
             Culprit::Run(run) => (Among::Run(run), run),
         };
         check_label("the author or run", Some(name))?;
-        let mut desk = self.desk(&caller.tenant, &caller.author, true).await?;
+        let mut transaction = self.begin(&caller.tenant, &caller.author, true).await?;
         let work = async {
             let (mut counts, mut seen) = (Retracted::default(), BTreeSet::new());
-            let mut wave = desk.find(among).await?;
+            let mut wave = transaction.find(among).await?;
             while !wave.is_empty() {
                 let count = if seen.is_empty() { &mut counts.written } else { &mut counts.derived };
                 for entry in wave.iter().filter(|entry| LIVE.contains(&entry.state)) {
-                    desk.end(entry, Action::Retract, "all that its writer or premise wrote was retracted").await?;
+                    transaction
+                        .end(entry, Action::Retract, "all that its writer or premise wrote was retracted")
+                        .await?;
                     *count += 1;
                 }
                 seen.extend(wave.iter().map(|entry| entry.id.clone()));
                 let mut next =
-                    desk.find(Among::DerivedFrom(wave.iter().map(|entry| &*entry.row.chain).collect())).await?;
+                    transaction.find(Among::DerivedFrom(wave.iter().map(|entry| &*entry.row.chain).collect())).await?;
                 next.retain(|entry| !seen.contains(&entry.id));
                 wave = next;
             }
-            desk.audit("retract_all", &counts);
+            transaction.audit("retract_all", &counts);
             Ok(counts)
         };
         let work = work.await;
-        desk.close(work, dry_run).await
+        transaction.close(work, dry_run).await
     }
 
     async fn apply(
         &self,
-        desk: &mut Desk<'_>,
+        transaction: &mut Transaction<'_>,
         entry: &Entry,
         mut act: Act,
         grounding: Option<Grounding>,
-        testimony: &Testimony,
+        statement: &Statement,
     ) -> Result<(), MemoryError> {
         let mut held = match act.action {
-            Action::Retract => desk.hold(entry, &[State::Active, State::Quarantined, State::Retracted]).await?,
-            Action::Approve => desk.hold(entry, &LIVE).await?,
-            Action::Confirm => desk.hold(entry, &CONFIRMABLE).await?,
-            _ => desk.hold(entry, &[State::Active]).await?,
+            Action::Retract => transaction.hold(entry, &[State::Active, State::Quarantined, State::Retracted]).await?,
+            Action::Approve => transaction.hold(entry, &LIVE).await?,
+            Action::Confirm => transaction.hold(entry, &CONFIRMABLE).await?,
+            _ => transaction.hold(entry, &[State::Active]).await?,
         };
         match (act.action, held.state) {
             (Action::Retract, State::Retracted) | (Action::Approve, State::Active) => return Ok(()),
-            (Action::Approve, _) => match displaced_by(desk, &held).await? {
-                Some(old) => desk.end(&old, Action::Replace, &held.id).await?,
-                None => desk.make_room(&body::Body { quarantine: None, ..held.body.clone() }).await?,
+            (Action::Approve, _) => match displaced_by(transaction, &held).await? {
+                Some(old) => transaction.end(&old, Action::Replace, &held.id).await?,
+                None => transaction.make_room(&body::Body { quarantine: None, ..held.body.clone() }).await?,
             },
-            (Action::Confirm | Action::Dispute, _) if self.is_hearsay(&held, testimony) => return Ok(()),
-            (Action::Confirm | Action::Dispute, _) => act.witness = witness(&held, &act, testimony),
+            (Action::Confirm | Action::Dispute, _) if self.is_hearsay(&held, statement) => return Ok(()),
+            (Action::Confirm | Action::Dispute, _) => act.witness = witness(&held, &act, statement),
             _ => {}
         }
         if act.action == Action::Confirm && (held.state == State::Expired || held.is_past_its_time(act.at)) {
-            held = revive(desk, &held, &act).await?;
+            held = revive(transaction, &held, &act).await?;
         }
         if let Some(grounding) = grounding {
-            desk.tx.reground(&held.row, &grounding.stored()).await?;
+            transaction.store.reground(&held.row, &grounding.stored()).await?;
         }
-        desk.act(&held, act).await
+        transaction.act(&held, act).await
     }
 
     /// Evidence from an untrusted origin, or from the memory itself, changes nothing at all.
-    fn is_hearsay(&self, entry: &Entry, testimony: &Testimony) -> bool {
-        let Some(from) = &testimony.provenance else { return false };
+    fn is_hearsay(&self, entry: &Entry, statement: &Statement) -> bool {
+        let Some(from) = &statement.provenance else { return false };
         let mut weightless = self.settings.untrusted_origins.iter().map(String::as_str).chain(ECHOES);
         let origin = from.origin.as_deref().unwrap_or_default().trim();
         from.lineage.contains(&entry.id) || weightless.any(|known| known.eq_ignore_ascii_case(origin))
@@ -170,28 +172,32 @@ impl Memories {
 }
 
 /// M11: a confirmation brings an expired memory back, unless another has taken its subject since.
-async fn revive(desk: &mut Desk<'_>, entry: &Entry, confirmation: &Act) -> Result<Arc<Entry>, MemoryError> {
+async fn revive(
+    transaction: &mut Transaction<'_>,
+    entry: &Entry,
+    confirmation: &Act,
+) -> Result<Arc<Entry>, MemoryError> {
     if entry.state == State::Expired {
-        if let Some(holder) = desk.holder_of_subject(&entry.body).await? {
+        if let Some(holder) = transaction.holder_of_subject(&entry.body).await? {
             return Err(MemoryError::Superseded { id: entry.id.clone(), latest: holder.id.clone() });
         }
-        desk.make_room(&body::Body { quarantine: None, ..entry.body.clone() }).await?;
+        transaction.make_room(&body::Body { quarantine: None, ..entry.body.clone() }).await?;
     }
     let revival = Act { revival: true, at: confirmation.at, ..Act::new(Action::Approve, &confirmation.author, None) };
-    desk.replay(entry, &revival).await
+    transaction.replay(entry, &revival).await
 }
 
-async fn displaced_by(desk: &mut Desk<'_>, approved: &Entry) -> Result<Option<Arc<Entry>>, MemoryError> {
+async fn displaced_by(transaction: &mut Transaction<'_>, approved: &Entry) -> Result<Option<Arc<Entry>>, MemoryError> {
     let named = match &approved.body.replaces {
-        Some(id) => desk.find(Among::Id(id)).await?.pop().filter(|old| old.state == State::Active),
+        Some(id) => transaction.find(Among::Id(id)).await?.pop().filter(|old| old.state == State::Active),
         None => None,
     };
-    if named.is_some() { Ok(named) } else { desk.holder_of_subject(&approved.body).await }
+    if named.is_some() { Ok(named) } else { transaction.holder_of_subject(&approved.body).await }
 }
 
 /// Who or what stands behind this evidence, if that has not spoken this way about the memory before.
-fn witness(entry: &Entry, act: &Act, testimony: &Testimony) -> Option<String> {
-    let from = testimony.provenance.clone().unwrap_or_default();
+fn witness(entry: &Entry, act: &Act, statement: &Statement) -> Option<String> {
+    let from = statement.provenance.clone().unwrap_or_default();
     let name = |reference: Option<&str>, author: &str| {
         reference.map_or_else(|| format!("key:{author}"), |it| format!("ref:{}", it.trim()))
     };

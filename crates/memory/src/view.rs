@@ -1,8 +1,9 @@
 //! A memory as callers see it: the stored entry, and a verdict made for this request.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use driftline_core::{Freshness, Name, Output, Reason, Timestamp, Value, Volatility};
+use driftline_core::{Freshness, Name, Reason, Timestamp, Value, Volatility};
 use serde::Serialize;
 use utoipa::openapi::{RefOr, Schema};
 use utoipa::{PartialSchema, ToSchema};
@@ -29,9 +30,10 @@ pub struct Memory {
 
 #[derive(Serialize, ToSchema)]
 #[schema(as = Memory)]
-pub struct Shown {
-    pub id: String,
-    pub text: String,
+pub struct Shown<'a> {
+    pub id: &'a str,
+    #[schema(value_type = String)]
+    pub text: Cow<'a, str>,
     /// In a search, how well it matches.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub score: Option<f64>,
@@ -43,16 +45,16 @@ pub struct Shown {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub as_of: Option<Timestamp>,
     /// What has changed since it was written.
-    pub changes: Vec<Change>,
+    pub changes: &'a [Change],
     /// The values that its text states. If one changes, the memory is stale.
     #[schema(value_type = Vec<Mention>, required = false)]
-    pub mentions: Arc<[Mention]>,
+    pub mentions: &'a [Mention],
     /// Other fields of its entity that have changed since it was written or confirmed. They leave the verdict as it is.
     #[schema(value_type = Vec<String>, required = false)]
-    pub changed_since: Vec<Name>,
+    pub changed_since: &'a [Name],
     /// The source's value, if that has overtaken the claim.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub correction: Option<Claim>,
+    pub correction: Option<&'a Claim>,
     /// Never more than that of the memories it rests on.
     pub confidence: f64,
     /// Its confidence, halved for each half-life since it was verified, unless it is pinned.
@@ -61,25 +63,26 @@ pub struct Shown {
     pub kind: Kind,
     pub volatility: Volatility,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub about: Option<String>,
+    pub about: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub claim: Option<Claim>,
-    pub depends_on: Vec<Dependency>,
+    pub claim: Option<&'a Claim>,
+    #[schema(value_type = Vec<Dependency>)]
+    pub depends_on: Cow<'a, [Dependency]>,
     /// Absent once its text has been grounded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grounding: Option<GroundingStatus>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub user_id: Option<String>,
+    pub user_id: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub agent_id: Option<String>,
+    pub agent_id: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub run_id: Option<String>,
+    pub run_id: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub provenance: Option<Provenance>,
+    pub provenance: Option<&'a Provenance>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub subject: Option<String>,
+    pub subject: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub overturned_by: Option<String>,
+    pub overturned_by: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Timestamp>,
     /// It must be confirmed before it is used.
@@ -90,19 +93,19 @@ pub struct Shown {
     #[schema(required = false)]
     pub pinned: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub metadata: Option<Value>,
+    pub metadata: Option<&'a Value>,
     /// Why it is in quarantine.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub quarantine: Option<String>,
+    pub quarantine: Option<&'a str>,
     /// The name of the key that wrote it.
-    pub author: String,
+    pub author: &'a str,
     pub created_at: Timestamp,
     pub verified_at: Timestamp,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub supersedes: Option<String>,
+    pub supersedes: Option<&'a str>,
     /// The latest revision, if this is not it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub superseded_by: Option<String>,
+    pub superseded_by: Option<&'a str>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
@@ -184,77 +187,58 @@ impl Memory {
         self.entry.state
     }
 
-    /// The members before and after the verdict are the same in every answer, so the entry keeps them rendered.
-    pub fn write(&self, out: &mut Output) {
-        let (stored, verdict_at) = self.entry.rendered.get_or_init(|| {
-            let bare =
-                Self { score: None, changes: Vec::new(), mentions: Arc::default(), correction: None, ..self.clone() };
-            // A quote inside a string is escaped, so these can only be the members.
-            let json = serde_json::to_string(&bare).unwrap_or_default();
-            let [from, to] = [r#","freshness":"#, r#","state":"#].map(|member| json.find(member).unwrap_or_default());
-            ([&json[..from], &json[to..]].concat().into(), from)
-        });
-        out.raw(&stored[..*verdict_at]).optional(r#","score":"#, self.score);
-        out.raw(r#","freshness":""#).raw(self.freshness.code()).raw("\"").optional(r#","reason":"#, self.reason);
-        out.time(r#","as_of":"#, self.as_of).raw(r#","changes":"#).value(&self.changes);
-        out.raw(r#","mentions":"#).value(&self.mentions).raw(r#","changed_since":"#).value(&self.changed_since);
-        out.optional(r#","correction":"#, self.correction.as_ref());
-        out.raw(r#","confidence":"#)
-            .value(&self.confidence)
-            .raw(r#","rank":"#)
-            .value(&self.rank)
-            .raw(&stored[*verdict_at..]);
-    }
-
-    pub fn shown(&self) -> Shown {
+    pub fn shown(&self) -> Shown<'_> {
         let entry = &*self.entry;
-        let mut body = entry.body.clone();
-        // A field that has since been excluded is not served through the memories that hold its value.
-        for (dependency, target) in body.depends_on.iter_mut().zip(&entry.targets) {
+        let body = &entry.body;
+        let mut text = Cow::from(&body.text);
+        let mut claim = body.claim.as_ref();
+        let mut depends_on = Cow::from(&body.depends_on);
+        for (n, (dependency, target)) in body.depends_on.iter().zip(&entry.targets).enumerate() {
             let Some((target, field)) = target.as_ref().zip(dependency.field.as_ref()) else { continue };
+            // A field that has since been excluded is not served through the memories that hold its value.
             if !target.ty.serves(field) {
-                dependency.observed = None;
-                if body.claim.take_if(|claim| claim.field == *field).is_some() && entry.row.author == crate::SYSTEM {
-                    body.text = format!("The {field} of {} is not served.", target.key);
+                depends_on.to_mut()[n].observed = None;
+                if claim.take_if(|claim| claim.field == *field).is_some() && entry.row.author == crate::SYSTEM {
+                    text = format!("The {field} of {} is not served.", target.key).into();
                 }
             }
         }
         Shown {
-            id: entry.id.clone(),
-            text: body.text,
+            id: &entry.id,
+            text,
             score: self.score,
             freshness: self.freshness,
             reason: self.reason,
             as_of: self.as_of,
-            changes: self.changes.clone(),
-            mentions: self.mentions.clone(),
-            changed_since: self.changed_since.clone(),
-            correction: self.correction.clone(),
+            changes: &self.changes,
+            mentions: &self.mentions,
+            changed_since: &self.changed_since,
+            correction: self.correction.as_ref(),
             state: entry.state,
             confidence: self.confidence,
             rank: self.rank,
             kind: body.kind,
             volatility: body.volatility,
-            about: body.about,
-            claim: body.claim,
-            depends_on: body.depends_on,
+            about: body.about.as_deref(),
+            claim,
+            depends_on,
             grounding: self.grounding(),
-            user_id: body.user_id,
-            agent_id: body.agent_id,
-            run_id: body.run_id,
-            provenance: body.provenance,
-            subject: body.subject,
-            overturned_by: body.overturned_by,
+            user_id: body.user_id.as_deref(),
+            agent_id: body.agent_id.as_deref(),
+            run_id: body.run_id.as_deref(),
+            provenance: body.provenance.as_ref(),
+            subject: body.subject.as_deref(),
+            overturned_by: body.overturned_by.as_deref(),
             expires_at: body.expires_at,
             ambiguous: entry.needs_confirmation,
             pinned: body.pinned,
-            metadata: body.metadata,
-            quarantine: body.quarantine.filter(|_| entry.state == State::Quarantined),
-            author: entry.row.author.clone(),
+            metadata: body.metadata.as_ref(),
+            quarantine: body.quarantine.as_deref().filter(|_| entry.state == State::Quarantined),
+            author: &entry.row.author,
             created_at: entry.row.at,
             verified_at: entry.verified_at,
-            supersedes: entry.row.prev.clone(),
-            superseded_by: entry.superseded_by.clone(),
+            supersedes: entry.row.prev.as_deref(),
+            superseded_by: entry.superseded_by.as_deref(),
         }
     }
 }

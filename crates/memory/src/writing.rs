@@ -10,8 +10,8 @@ use serde::Serialize;
 use crate::body::Body;
 use crate::committing::{Attempt, Write};
 use crate::condition::Condition;
-use crate::desk::Prepared;
 use crate::pinning::MAX_DEPTH;
+use crate::transaction::Prepared;
 use crate::{Caller, Entry, Memories, Memory, MemoryError, NewDependency, NewMemory};
 
 const DEFAULT_CONFIDENCE: f64 = 0.8;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use driftline_core::{EntityType, Name, Sight, Value, did_you_mean};
+use driftline_core::{EntityType, Name, Value, Visibility, did_you_mean};
 use tokio::time::Instant;
 
 use crate::{ReadError, TableShape};
@@ -40,7 +40,7 @@ pub(crate) enum Filter {
 pub(crate) struct Selected {
     /// The index of the id that matched, and a value for each of [`Query::columns`].
     pub rows: Vec<(Option<usize>, Vec<Value>)>,
-    pub sight: Sight,
+    pub visibility: Visibility,
 }
 
 pub(crate) enum Failure {

@@ -1,6 +1,6 @@
 //! Direct reads from a source, within limits that protect it (F10).
 //!
-//! A [`Reader`] hands out rows with the [`Sight`](driftline_core::Sight) that F5 and F6 judge them by. Values and ids
+//! A [`Reader`] hands out rows with the [`Visibility`](driftline_core::Visibility) that F5 and F6 judge them by. Values and ids
 //! are spelled as a feed of the same table would spell them.
 
 mod breaker;

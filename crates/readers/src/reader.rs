@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use driftline_core::{EntityId, EntityType, Lag, Name, Sight, Timestamp};
+use driftline_core::{EntityId, EntityType, Lag, Name, Timestamp, Visibility};
 use futures::future::try_join_all;
 use parking_lot::RwLock;
 use secrecy::ExposeSecret;
@@ -208,17 +208,17 @@ impl Reader {
 /// The readings of single ids as one, which is as old as the oldest of them. Those that came from no cache
 /// are as of `uncached`.
 fn joined(readings: Vec<Reading>, uncached: Timestamp) -> Reading {
-    let times = readings.iter().filter_map(|reading| match reading.sight.lag {
+    let times = readings.iter().filter_map(|reading| match reading.visibility.lag {
         Lag::ReplayedTo(time) => Some(time.min(uncached)),
         Lag::Unknown => None,
     });
-    let sight = Sight { snapshot: None, lag: times.min().map_or(Lag::Unknown, Lag::ReplayedTo) };
+    let visibility = Visibility { snapshot: None, lag: times.min().map_or(Lag::Unknown, Lag::ReplayedTo) };
     let columns = readings.first().map(|reading| reading.columns.clone()).unwrap_or_default();
     let rows = readings
         .into_iter()
         .enumerate()
         .flat_map(|(n, reading)| reading.rows.into_iter().map(move |row| SourceRow { asked: Some(n), ..row }));
-    Reading { rows: rows.collect(), columns, sight }
+    Reading { rows: rows.collect(), columns, visibility }
 }
 
 struct Described {
@@ -258,7 +258,7 @@ impl Described {
         if !rows.iter().all(|row| seen.insert(row.asked.ok_or(&row.id))) {
             return Err(bad_key(format!("the key is not unique in {}; name columns that are", ty.table.0)).into());
         }
-        Ok(Reading { rows, columns: self.names.clone(), sight: selected.sight })
+        Ok(Reading { rows, columns: self.names.clone(), visibility: selected.visibility })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use driftline_core::{ColumnType, EntityId, Name, Sight, Value};
+use driftline_core::{ColumnType, EntityId, Name, Value, Visibility};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TableShape {
@@ -20,7 +20,7 @@ pub struct Reading {
     pub rows: Vec<SourceRow>,
     /// Every column that the table had during the read, served or not. Empty for an HTTP source.
     pub columns: Arc<[Name]>,
-    pub sight: Sight,
+    pub visibility: Visibility,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

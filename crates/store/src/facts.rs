@@ -1,21 +1,28 @@
-//! Marks and reads, as lookups load them.
-//!
-//! A replica judges what it loads by the frontier at its cursor. A restored store would hand it older marks than that
-//! frontier vouches for, so every load first checks that the store's history passes through the cursor.
+//! Marks and reads, and the children that the feed has linked to a parent.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use driftline_core::{EntityId, EntityKey, Mark, Name, Read};
+use serde::{Deserialize, Serialize};
 
-use crate::db::{Tx, args};
+use crate::db::{Db, Tx, args};
 use crate::log::{self, Cursor};
 use crate::{Result, Store, StoreError, blob};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Facts {
     pub mark: Arc<Mark>,
     pub read: Option<Arc<Read>>,
+}
+
+impl Facts {
+    pub(crate) fn decode(mark: Option<&[u8]>, read: Option<&[u8]>) -> Result<Self> {
+        let mark = mark.map(|mark| blob::decode(mark, "a mark")).transpose()?.unwrap_or_default();
+        // Reads are disposable, so one that another version wrote is merely absent.
+        let read = read.and_then(|read| blob::decode(read, "a read").ok());
+        Ok(Self { mark, read })
+    }
 }
 
 /// The children that the feed has linked to one parent, in the order of their ids' text.
@@ -39,6 +46,26 @@ pub(crate) fn by_kind<'k>(
     kinds
 }
 
+pub(crate) async fn select(
+    db: &Db,
+    tx: &mut Tx,
+    keys: impl Iterator<Item = &EntityKey>,
+) -> Result<HashMap<EntityKey, Facts>> {
+    let own = "WHERE tenant = $1 AND kind = $2 AND id = asked.value";
+    let sql = format!(
+        "SELECT asked.value, (SELECT mark FROM marks {own}), (SELECT read FROM reads {own}) FROM {}",
+        db.each(3, "asked")
+    );
+    let mut found = HashMap::new();
+    for ((tenant, kind), ids) in by_kind(keys) {
+        for row in tx.query(&sql, &args![&**tenant, &**kind, ids]).await? {
+            let key = EntityKey { tenant: tenant.clone(), kind: kind.clone(), id: EntityId::stored(row.get(0)?) };
+            found.insert(key, Facts::decode(row.get(1)?, row.get(2)?)?);
+        }
+    }
+    Ok(found)
+}
+
 pub(crate) async fn save_reads(tx: &mut Tx, reads: &[(EntityKey, Arc<Read>)]) -> Result<()> {
     // One row for each key, and in key order, so that two replicas' batches cannot deadlock.
     let mut latest = BTreeMap::<&EntityKey, &Read>::new();
@@ -59,28 +86,6 @@ pub(crate) async fn save_reads(tx: &mut Tx, reads: &[(EntityKey, Arc<Read>)]) ->
 }
 
 impl Store {
-    /// What the store has for these keys. A key with nothing is left out.
-    pub async fn facts(&self, cursor: Cursor, keys: &[&EntityKey]) -> Result<HashMap<EntityKey, Facts>> {
-        let sql = ["mark, CAST(NULL AS BYTEA) FROM marks", "CAST(NULL AS BYTEA), read FROM reads"]
-            .map(|what| self.db.for_each(&format!("SELECT id, {what} WHERE tenant = $1 AND kind = $2 AND id"), 3))
-            .join(" UNION ALL ");
-        let mut tx = self.anchored(cursor).await?;
-        let mut found = HashMap::<EntityKey, Facts>::new();
-        for ((tenant, kind), ids) in by_kind(keys.iter().copied()) {
-            for row in tx.query(&sql, &args![&**tenant, &**kind, ids]).await? {
-                let key = EntityKey { tenant: tenant.clone(), kind: kind.clone(), id: EntityId::stored(row.get(0)?) };
-                let facts = found.entry(key).or_default();
-                match row.get::<Option<&[u8]>>(1)? {
-                    Some(mark) => facts.mark = blob::decode(mark, "a mark")?,
-                    // Reads are disposable, so one that another version wrote is merely absent.
-                    None => facts.read = blob::decode(row.get(2)?, "a read").ok(),
-                }
-            }
-        }
-        tx.finish().await;
-        Ok(found)
-    }
-
     /// Shares reads with other replicas. They are dropped if the counters that stamped them are of another history.
     pub async fn save_reads(&self, cursor: Cursor, reads: &[(EntityKey, Arc<Read>)]) -> Result<()> {
         let mut tx = self.db.write().await?;
@@ -111,7 +116,8 @@ impl Store {
         rows.iter().map(|row| Ok(EntityId::stored(row.get(0)?))).collect()
     }
 
-    async fn anchored(&self, cursor: Cursor) -> Result<Tx> {
+    /// A transaction, if the store's history passes through the cursor.
+    pub(crate) async fn anchored(&self, cursor: Cursor) -> Result<Tx> {
         let mut tx = self.db.read().await?;
         if log::holds(&mut tx, cursor).await? {
             return Ok(tx);

@@ -1,6 +1,13 @@
 //! Postgres and SQLite behind one interface.
 //!
-//! Queries are written once, in SQL that both engines take. `db` holds all that differs between them.
+//! Queries are written once, in SQL that both engines take. `db` holds the connections and transactions of each.
+//!
+//! Three calls are hot. [`Store::load`] gives a replica the `records` that its cache lacks. A [`SourceTx`] commits a batch
+//! of events, and a [`MemoryTx`] a group of memories. Both end by appending to the change `log`, which every replica
+//! follows. [`Batches`] lets the callers of a load or a commit share one.
+//!
+//! The store does not look into a memory's body. The column `subject` holds a memory's `home`, the entity whose lookups
+//! include it, and there an empty string stands for no home or no user.
 
 mod audit;
 mod batches;
@@ -16,6 +23,7 @@ mod leases;
 mod log;
 mod memories;
 mod migrate;
+mod records;
 mod retention;
 mod sources;
 mod writers;
@@ -33,11 +41,12 @@ pub use former::{FORMER_VALUES_LAST, Former};
 pub use index::{Backlog, Dirty, Due, IndexUpdate, Job, Sweep, Task};
 pub use keys::KeyRow;
 pub use leases::Lease;
-pub use log::{Cursor, Dirtied, LogEntry, Logged, MemoryChange, Receipt, Snapshot};
+pub use log::{Cursor, Dirtied, LogEntry, Logged, MemoryChange, Receipt, StartingPoint};
 pub use memories::{
     Among, Embedded, EntryFilter, EntryRow, MemoryTx, Nearest, NewEntry, NewReply, Postings, Reply, StateFilter,
-    StoredGrounding, Unembedded, mention_target,
+    StoredGrounding, Tag, Unembedded,
 };
+pub use records::{Loaded, Part, RANKED_IN_A_RECORD, RecordId, RecordKey};
 pub use retention::Retention;
 pub use sources::SourceTx;
 use tokio::sync::Notify;

@@ -8,12 +8,12 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use driftline_core::{Applied, EntityId, Ledger, Name, Reason, Timestamp, TypeState};
+use driftline_core::{Applied, Effects, EntityId, Ledger, Name, Reason, Relation, Timestamp, TypeState};
 use serde::{Deserialize, Serialize};
 use sqlx::postgres::{PgListener, PgPoolOptions};
 
 use crate::db::{Db, Row, Tx, args};
-use crate::{Result, Store, StoreError, blob, now};
+use crate::{RecordId, Result, Store, StoreError, blob, now};
 
 const CHANNEL: &str = "driftline.log";
 const LISTEN_AGAIN: Duration = Duration::from_secs(1);
@@ -74,18 +74,20 @@ pub struct LogEntry {
     pub memories: Vec<MemoryChange>,
     /// An access key was made or revoked.
     pub keys: bool,
-    /// Something was erased, so nothing that is cached may be kept.
     pub erased: bool,
-    /// Stored after the rest, where a release that does not know it skips it.
+    /// This and the next are stored after the rest, where a release that does not know them skips them.
     #[serde(skip)]
     pub dirtied: Vec<Dirtied>,
+    /// The records that an erasure concerns. If an erasure does not list them, nothing that is cached may be kept.
+    #[serde(skip)]
+    pub erased_records: Option<Vec<RecordId>>,
 }
 
 /// A memory that has become dirty. An empty string stands for no subject or user.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Dirtied {
     pub memory: String,
-    pub subject: String,
+    pub home: String,
     pub user_id: String,
     pub reason: Option<Reason>,
     /// What made it so: a field or relation of an entity, or a memory that it rests on.
@@ -96,25 +98,52 @@ pub struct Dirtied {
 }
 
 impl LogEntry {
+    /// What a batch of a source did, given its ledger before and after.
+    pub fn of_batch(tenant: &Name, before: &Ledger, after: &Ledger, effects: &Effects) -> Self {
+        let mut entry = Self { tenant: tenant.clone(), ..Self::default() };
+        // The relations behind `find_by` are never cached, and their ids are values, which the log must not hold.
+        let relations = effects.relations.keys().filter(|key| !Relation::is_finder_kind(&key.kind));
+        for (key, applied) in effects.changed.iter().chain(relations.map(|key| (key, &Applied::All))) {
+            let change = (key.id.clone(), applied.clone());
+            match entry.marks.last_mut().filter(|(kind, _)| *kind == key.kind) {
+                Some((_, ids)) => ids.push(change),
+                None => entry.marks.push((key.kind.clone(), vec![change])),
+            }
+        }
+        for (name, state) in &after.types {
+            match before.types.get(name) {
+                Some(old) if old == state => {}
+                Some(old) if *state == TypeState { frontier: state.frontier, ..old.clone() } => {
+                    entry.frontiers.push((name.clone(), state.frontier));
+                }
+                _ => entry.types.push((name.clone(), state.clone())),
+            }
+        }
+        entry
+    }
+
     fn encode(&self) -> Vec<u8> {
         let mut bytes = blob::encode(self);
-        if !self.dirtied.is_empty() {
-            bytes.extend(blob::encode(&self.dirtied));
+        if !self.dirtied.is_empty() || self.erased_records.is_some() {
+            bytes.extend(blob::encode(&(&self.dirtied, &self.erased_records)));
         }
         bytes
     }
 
     fn decode(bytes: &[u8]) -> Result<Self> {
         let (entry, rest): (Self, _) = blob::decode_start(bytes, "a log entry")?;
-        let dirtied = if rest.is_empty() { Vec::new() } else { blob::decode(rest, "a log entry")? };
-        Ok(Self { dirtied, ..entry })
+        if rest.is_empty() {
+            return Ok(entry);
+        }
+        let (dirtied, erased_records) = blob::decode(rest, "a log entry")?;
+        Ok(Self { dirtied, erased_records, ..entry })
     }
 }
 
 /// Says which cached list of memories is out of date. An empty string stands for none.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct MemoryChange {
-    pub subject: String,
+    pub home: String,
     pub user_id: String,
     /// The entry that stopped being active, if one did.
     pub ended: Option<String>,
@@ -128,7 +157,7 @@ pub struct Logged {
 }
 
 /// Where a follower starts from.
-pub struct Snapshot {
+pub struct StartingPoint {
     pub cursor: Cursor,
     /// Tenant, source and ledger.
     pub ledgers: Vec<(Name, Name, Ledger)>,
@@ -170,7 +199,7 @@ impl Store {
         Ok(cursor)
     }
 
-    pub async fn snapshot(&self) -> Result<Snapshot> {
+    pub async fn starting_point(&self) -> Result<StartingPoint> {
         let mut tx = self.db.read().await?;
         let cursor = head(&mut tx).await?;
         let rows = tx.query("SELECT tenant, source, ledger FROM ledgers", &[]).await?;
@@ -178,7 +207,7 @@ impl Store {
         let ledger = |row: &Row| {
             Ok((row.get::<&str>(0)?.into(), row.get::<&str>(1)?.into(), blob::decode(row.get(2)?, "a ledger")?))
         };
-        Ok(Snapshot { cursor, ledgers: rows.iter().map(ledger).collect::<Result<_>>()? })
+        Ok(StartingPoint { cursor, ledgers: rows.iter().map(ledger).collect::<Result<_>>()? })
     }
 
     /// Up to `limit` entries after `cursor`. Fails with `Diverged` if that is pruned, or of another history.

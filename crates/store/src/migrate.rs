@@ -19,7 +19,7 @@ macro_rules! migration {
 }
 
 const MIGRATIONS: &[(&str, &str)] =
-    &[migration!("0001_initial.sql"), migration!("0002_grounding.sql"), migration!("0003_former_children.sql")];
+    &[migration!("0001_initial.sql"), migration!("0002_grounding.sql"), migration!("0003_serving.sql")];
 
 /// Returns the store's digest key.
 pub(crate) async fn prepare(db: &Db, migrate: bool) -> Result<[u8; 32]> {

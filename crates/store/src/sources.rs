@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use driftline_core::{Applied, Batch, Effects, EntityId, EntityKey, EntityType, Ledger, Mark, Read, Source, TypeState};
+use driftline_core::{Batch, Effects, EntityId, EntityKey, EntityType, Ledger, Mark, Read, Source};
 
 use crate::db::{Tx, args};
 use crate::log::{self, Cursor, LogEntry, Receipt};
@@ -90,8 +90,7 @@ impl SourceTx<'_> {
         for (key, &at) in &effects.relations {
             self.marks.entry(key.clone()).or_default().touch_relation(at);
         }
-        let changed: Vec<_> = effects.changed.iter().chain(relations.iter().map(|key| (key, &Applied::All))).collect();
-        self.write_marks(&changed).await?;
+        self.write_marks(effects.changed.keys().chain(&relations).collect()).await?;
 
         let links = effects.links.iter().map(|link| (&link.child, link)).collect::<HashMap<_, _>>();
         let links = links.into_iter().map(|(child, link)| {
@@ -111,15 +110,15 @@ impl SourceTx<'_> {
             self.tx.execute(sql, &args![&*self.source.tenant, &*self.source.name, &ledger[..]]).await?;
         }
 
-        let entry = self.log_entry(&changed);
+        let entry = LogEntry::of_batch(&self.source.tenant, &self.before, &self.ledger, effects);
         let silent = entry.marks.is_empty() && entry.types.is_empty() && entry.frontiers.is_empty();
         let cursor = if silent { log::head(&mut self.tx).await? } else { log::append(&mut self.tx, &entry).await? };
         Ok((self.store.commit(self.tx, cursor).await?, self.ledger))
     }
 
-    async fn write_marks(&mut self, changed: &[(&EntityKey, &Applied)]) -> Result<()> {
+    async fn write_marks(&mut self, changed: Vec<&EntityKey>) -> Result<()> {
         let blobs: Vec<_> =
-            changed.iter().filter_map(|(key, _)| Some((*key, blob::encode(self.marks.get(key)?)))).collect();
+            changed.into_iter().filter_map(|key| Some((key, blob::encode(self.marks.get(key)?)))).collect();
         // An upsert costs more than an insert, even when it inserts.
         for (stored, conflict) in
             [(false, ""), (true, "ON CONFLICT (tenant, kind, id) DO UPDATE SET mark = excluded.mark")]
@@ -129,25 +128,5 @@ impl SourceTx<'_> {
             self.tx.insert("marks (tenant, kind, id, mark)", &rows.collect::<Vec<_>>(), conflict).await?;
         }
         Ok(())
-    }
-
-    fn log_entry(&self, changed: &[(&EntityKey, &Applied)]) -> LogEntry {
-        let mut entry = LogEntry { tenant: self.source.tenant.clone(), ..LogEntry::default() };
-        // The relations behind `find_by` are never cached, and their ids are values, which the log must not hold.
-        for kind in changed.chunk_by(|(a, _), (b, _)| a.kind == b.kind).filter(|kind| !kind[0].0.kind.starts_with('/'))
-        {
-            let ids = kind.iter().map(|(key, applied)| (key.id.clone(), (*applied).clone()));
-            entry.marks.push((kind[0].0.kind.clone(), ids.collect()));
-        }
-        for (name, state) in &self.ledger.types {
-            match self.before.types.get(name) {
-                Some(old) if old == state => {}
-                Some(old) if *state == TypeState { frontier: state.frontier, ..old.clone() } => {
-                    entry.frontiers.push((name.clone(), state.frontier));
-                }
-                _ => entry.types.push((name.clone(), state.clone())),
-            }
-        }
-        entry
     }
 }

@@ -27,6 +27,8 @@ static LOG_LAG: LazyLock<Gauge> =
     LazyLock::new(|| gauge("driftline_log_lag_seconds", "Time since this replica last had the whole change log."));
 static CACHED: LazyLock<Gauge> =
     LazyLock::new(|| gauge("driftline_cached_entities", "Entities in this replica's cache."));
+static CACHED_BYTES: LazyLock<Gauge> =
+    LazyLock::new(|| gauge("driftline_cached_bytes", "The size of the packed records in this replica's cache."));
 static FRONTIER_EXPECTED: LazyLock<GaugeVec> = LazyLock::new(|| {
     let help = "1 if the source has a heartbeat table, so that its frontier moves even while it is quiet.";
     register_gauge_vec!("driftline_frontier_expected", help, &["source"]).expect("a valid metric")
@@ -57,6 +59,7 @@ pub(crate) fn measure(app: &App) {
     }
     LOG_LAG.set(app.knowledge.follower.lag(now).as_secs_f64());
     CACHED.set(fields.cached_entities() as f64);
+    CACHED_BYTES.set(fields.cached_bytes() as f64);
     IN_FLIGHT.set(app.gate.in_flight() as f64);
     if let Some(bytes) = resident_bytes() {
         RESIDENT.set(bytes);

@@ -1,4 +1,8 @@
-//! HTTP adapters. A handler parses, calls one function and renders.
+//! HTTP and MCP adapters. A handler parses, calls one function and renders.
+//!
+//! A request passes `server` (its connection), `middleware` (its span and metrics), `limits` (its caller's `shares` of the
+//! replica) and `access` (its key), and then reaches one of the `routes`. A batch also waits for its turn at the processor
+//! (`turns`). Every failure becomes a `problem`. The `mcp` tools call the same routes.
 
 mod access;
 mod extract;
@@ -11,6 +15,7 @@ mod problem;
 mod routes;
 mod server;
 mod shares;
+mod turns;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -2,7 +2,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::num::NonZeroU32;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
@@ -17,8 +17,8 @@ use prometheus::{IntCounterVec, register_int_counter_vec};
 use tokio::time::{Instant, timeout_at};
 
 use crate::problem::Problem;
-use crate::server::Surplus;
 use crate::shares::{Share, Shared};
+use crate::turns::Turns;
 
 /// A body has this long to arrive, and a second more for each `BYTES_A_SECOND` that has.
 const BODY_WAIT: Duration = Duration::from_secs(30);
@@ -56,6 +56,11 @@ pub(crate) fn shed(limit: &str) -> Problem {
             "rate_limited",
             "this key is past limits.rate_per_key; slow down, or raise it",
         ),
+        "processor" => Problem::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "overloaded",
+            "this replica's processor is full, and it did nothing with the request; retry it, or add replicas",
+        ),
         _ => Problem::new(
             StatusCode::SERVICE_UNAVAILABLE,
             "overloaded",
@@ -64,8 +69,24 @@ pub(crate) fn shed(limit: &str) -> Problem {
     }
 }
 
+/// What the requests of one connection share.
+pub(crate) struct Connection {
+    /// It is past the limit, and is closed after one request.
+    is_surplus: bool,
+    /// It counts against the caller of its first request.
+    share: OnceLock<Share>,
+}
+
+impl Connection {
+    pub fn new(is_surplus: bool) -> Arc<Self> {
+        Arc::new(Self { is_surplus, share: OnceLock::new() })
+    }
+}
+
 pub(crate) struct Gate {
     pub limits: Limits,
+    connections: Arc<Shared>,
+    turns: Turns,
     requests: Arc<Shared>,
     bytes: Arc<Shared>,
     hasher: RandomState,
@@ -76,11 +97,22 @@ type Upload = Arc<Mutex<Result<Share, Problem>>>;
 
 impl Gate {
     pub fn new(limits: Limits) -> Self {
-        for limit in ["connections", "concurrent_requests", "buffered_bytes", "rate_per_key"] {
+        for limit in ["connections", "concurrent_requests", "buffered_bytes", "rate_per_key", "processor"] {
             SHED.with_label_values(&[limit]);
         }
-        let requests = Shared::new(limits.concurrent_requests);
-        Self { limits, requests, bytes: Shared::new(limits.buffered_bytes), hasher: RandomState::new() }
+        Self {
+            limits,
+            connections: Shared::new(limits.connections),
+            turns: Turns::new(),
+            requests: Shared::new(limits.concurrent_requests),
+            bytes: Shared::new(limits.buffered_bytes),
+            hasher: RandomState::new(),
+        }
+    }
+
+    /// For work that can fill the processor. It is not begun if its turn is too long in coming.
+    pub async fn in_turn<T>(&self, work: impl Future<Output = T>) -> Result<T, Problem> {
+        self.turns.run(Requester::current(), work).await.ok_or_else(|| shed("processor"))
     }
 
     pub fn in_flight(&self) -> usize {
@@ -91,22 +123,23 @@ impl Gate {
         if EXEMPT.contains(&request.uri().path()) {
             return Ok(next.run(request).await);
         }
-        if request.extensions().get::<Surplus>().is_some() {
-            return Err(shed("connections"));
-        }
         // The key has not been checked yet, but a request with a wrong one ends at once.
         let key =
             request.headers().get(header::AUTHORIZATION).and_then(|value| value.as_bytes().get("bearer ".len()..));
         let caller = Requester(self.hasher.hash_one(key.map(<[u8]>::trim_ascii)));
-        let mut turn = self.requests.share(caller);
-        if !turn.grow(1) {
+        if let Some(connection) = request.extensions().get::<Arc<Connection>>() {
+            let share = connection.share.get_or_init(|| self.connections.one_regardless(caller));
+            if connection.is_surplus && !share.is_modest() {
+                return Err(shed("connections"));
+            }
+        }
+        let mut place = self.requests.share(caller);
+        if !place.grow(1) {
             return Err(shed("concurrent_requests"));
         }
         if request.method() == Method::GET || request.body().is_end_stream() {
             return Ok(caller.run(next.run(request)).await);
         }
-        // A batch from the cache never waits, so the queue for the processor would go uncounted without this.
-        tokio::task::yield_now().await;
         let upload: Upload = Arc::new(Mutex::new(Ok(self.bytes.share(caller))));
         let response = caller.run(next.run(request.map(|body| self.metered(body, upload.clone())))).await;
         let failure = upload.lock().as_ref().err().cloned();

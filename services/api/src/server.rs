@@ -15,6 +15,7 @@ use tokio_util::task::TaskTracker;
 use tower_service::Service;
 
 use crate::App;
+use crate::limits::Connection;
 
 /// Longer than load balancers and clients usually keep an idle connection, so that they are the ones to close it.
 const IDLE: Duration = Duration::from_secs(620);
@@ -26,10 +27,6 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 static CONNECTIONS: LazyLock<IntGauge> =
     LazyLock::new(|| register_int_gauge!("driftline_connections", "Open HTTP connections.").expect("a valid metric"));
 
-/// Marks the one request of a connection that is past the limit. It is still read, since it may be a probe.
-#[derive(Clone)]
-pub(crate) struct Surplus;
-
 impl App {
     /// Serves until `closing`, and then until the requests in progress have been answered.
     pub async fn serve(self: Arc<Self>, listener: TcpListener, for_agents: bool) {
@@ -37,6 +34,7 @@ impl App {
         while let Some(accepted) = self.closing.run_until_cancelled(listener.accept()).await {
             match accepted {
                 Ok((stream, peer)) => {
+                    // One past the limit is still read, since it may be a probe's or a modest caller's.
                     let surplus = open.len() >= self.gate.limits.connections as usize;
                     open.spawn(converse(stream, peer, router.clone(), surplus, self.closing.child_token()));
                 }
@@ -56,11 +54,10 @@ impl App {
 async fn converse(stream: TcpStream, peer: SocketAddr, router: Router, surplus: bool, closing: CancellationToken) {
     CONNECTIONS.inc();
     let _ = stream.set_nodelay(true);
+    let shared = Connection::new(surplus);
     let service = hyper::service::service_fn(move |mut request: hyper::Request<hyper::body::Incoming>| {
         request.extensions_mut().insert(ConnectInfo(peer));
-        if surplus {
-            request.extensions_mut().insert(Surplus);
-        }
+        request.extensions_mut().insert(shared.clone());
         router.clone().call(request)
     });
     let connection = http1::Builder::new()

@@ -10,11 +10,11 @@ use parking_lot::Mutex;
 
 pub(crate) struct Shared {
     limit: usize,
-    held: Mutex<Held>,
+    usage: Mutex<Usage>,
 }
 
 #[derive(Default)]
-struct Held {
+struct Usage {
     total: usize,
     by_caller: HashMap<Requester, usize>,
 }
@@ -28,30 +28,48 @@ pub(crate) struct Share {
 
 impl Shared {
     pub fn new(limit: u32) -> Arc<Self> {
-        Arc::new(Self { limit: limit as usize, held: Mutex::default() })
+        Arc::new(Self { limit: limit as usize, usage: Mutex::default() })
+    }
+
+    fn fits_the_reserve(&self, own: usize, total: usize) -> bool {
+        own <= self.limit / 8 && total <= self.limit + self.limit / 4
     }
 
     pub fn total(&self) -> usize {
-        self.held.lock().total
+        self.usage.lock().total
     }
 
     /// A share of nothing yet.
     pub fn share(self: &Arc<Self>, caller: Requester) -> Share {
         Share { of: self.clone(), caller, amount: 0 }
     }
+
+    /// A share of one, for something that is there already, whether or not there is room.
+    pub fn one_regardless(self: &Arc<Self>, caller: Requester) -> Share {
+        let mut usage = self.usage.lock();
+        usage.total += 1;
+        *usage.by_caller.entry(caller).or_default() += 1;
+        Share { of: self.clone(), caller, amount: 1 }
+    }
 }
 
 impl Share {
+    /// Whether its caller holds little, and the reserve is not used up.
+    pub fn is_modest(&self) -> bool {
+        let usage = self.of.usage.lock();
+        self.of.fits_the_reserve(usage.by_caller.get(&self.caller).copied().unwrap_or_default(), usage.total)
+    }
+
     /// Says whether there was room.
     pub fn grow(&mut self, amount: usize) -> bool {
         let limit = self.of.limit;
-        let mut held = self.of.held.lock();
-        let total = held.total + amount;
-        let own = held.by_caller.get(&self.caller).unwrap_or(&0) + amount;
-        let has_room = total <= limit || own <= limit / 8 && total <= limit + limit / 4;
+        let mut usage = self.of.usage.lock();
+        let total = usage.total + amount;
+        let own = usage.by_caller.get(&self.caller).unwrap_or(&0) + amount;
+        let has_room = total <= limit || self.of.fits_the_reserve(own, total);
         if has_room && amount > 0 {
-            held.total = total;
-            held.by_caller.insert(self.caller, own);
+            usage.total = total;
+            usage.by_caller.insert(self.caller, own);
             self.amount += amount;
         }
         has_room
@@ -60,12 +78,12 @@ impl Share {
 
 impl Drop for Share {
     fn drop(&mut self) {
-        let mut held = self.of.held.lock();
-        held.total -= self.amount;
-        if let Some(own) = held.by_caller.get_mut(&self.caller) {
+        let mut usage = self.of.usage.lock();
+        usage.total -= self.amount;
+        if let Some(own) = usage.by_caller.get_mut(&self.caller) {
             *own -= self.amount;
             if *own == 0 {
-                held.by_caller.remove(&self.caller);
+                usage.by_caller.remove(&self.caller);
             }
         }
     }
@@ -83,6 +101,6 @@ mod tests {
         assert_eq!(grown, [true, false, false, true, true, false]);
         drop(shares);
         assert_eq!(shared.total(), 0);
-        assert!(shared.held.lock().by_caller.is_empty());
+        assert!(shared.usage.lock().by_caller.is_empty());
     }
 }

@@ -1,4 +1,7 @@
 //! Keeps an agent's memory honest about a source that keeps changing.
+//!
+//! Each of the `commands` is a module. `serve` reads the `config`, and `service` then builds the store, the readers, the
+//! cache and the consumers that its role needs. Commands that talk to a running service use `client`.
 
 mod client;
 mod commands;

@@ -12,13 +12,13 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use crate::Settings;
-use crate::error::Trouble;
+use crate::error::ConsumerError;
 use crate::fetcher::{BATCH_RECORDS, Fetched, Fetcher};
 use crate::membership::Membership;
 use crate::rounds::{Listing, Rounds};
 
 const IDLE_PAUSE: Duration = Duration::from_millis(20);
-const TROUBLE_PAUSE: Duration = Duration::from_millis(250);
+const ERROR_PAUSE: Duration = Duration::from_millis(250);
 /// A fetch that finds nothing looks like one that is about to be refused, so only time shows that a failure is over.
 const PROBATION: Duration = Duration::from_secs(5);
 
@@ -50,7 +50,7 @@ pub(crate) fn report(ingest: &Ingest, health: Result<(), String>) {
 }
 
 impl Consumer {
-    pub fn join(settings: Settings, ingest: Arc<Ingest>, runtime: Handle) -> Result<Self, Trouble> {
+    pub fn join(settings: Settings, ingest: Arc<Ingest>, runtime: Handle) -> Result<Self, ConsumerError> {
         let membership = Membership::new(&settings)?;
         Ok(Self {
             registry: Registry::new(&settings.registry, runtime.clone())?,
@@ -65,17 +65,20 @@ impl Consumer {
         })
     }
 
-    pub fn run(mut self, stop: &CancellationToken) -> Result<(), Trouble> {
+    pub fn run(mut self, stop: &CancellationToken) -> Result<(), ConsumerError> {
         while !stop.is_cancelled() {
             match self.turn() {
                 Ok(()) => {}
-                Err(fatal @ Trouble::Kafka(KafkaError::MessageConsumptionFatal(_) | KafkaError::ClientCreation(_))) => {
+                Err(
+                    fatal
+                    @ ConsumerError::Kafka(KafkaError::MessageConsumptionFatal(_) | KafkaError::ClientCreation(_)),
+                ) => {
                     return Err(fatal);
                 }
-                Err(trouble) => {
-                    report(&self.ingest, Err(trouble.to_string()));
+                Err(error) => {
+                    report(&self.ingest, Err(error.to_string()));
                     self.let_go();
-                    std::thread::sleep(TROUBLE_PAUSE);
+                    std::thread::sleep(ERROR_PAUSE);
                 }
             }
         }
@@ -94,7 +97,7 @@ impl Consumer {
         self.membership.publish(held.map(|(id, held)| (id.clone(), held.next_offset)));
     }
 
-    fn turn(&mut self) -> Result<(), Trouble> {
+    fn turn(&mut self) -> Result<(), ConsumerError> {
         let assigned = self.membership.assignment()?;
         if self.rounds.is_due(Instant::now()) {
             self.round()?;
@@ -113,7 +116,7 @@ impl Consumer {
         };
         let fetched = fetcher.fetch(&self.ingest, &self.registry);
         match &fetched {
-            Err(trouble) => self.fetch_failure = Some(trouble.to_string()),
+            Err(error) => self.fetch_failure = Some(error.to_string()),
             Ok(_) if fetcher.began.elapsed() > PROBATION => self.fetch_failure = None,
             Ok(_) => {}
         }
@@ -124,7 +127,7 @@ impl Consumer {
     }
 
     /// Claims the partitions, notes what their logs have lost, and starts reading them.
-    fn take_over(&mut self, own: &BTreeSet<PartitionId>) -> Result<(), Trouble> {
+    fn take_over(&mut self, own: &BTreeSet<PartitionId>) -> Result<(), ConsumerError> {
         let (starts, ends) = self.membership.bounds(own.iter())?;
         let fence = Fence(fastrand::u64(1..));
         let claim = |batch: &mut Batch<'_>| {
@@ -144,13 +147,13 @@ impl Consumer {
     }
 
     /// These partitions are of a new topic with the old name.
-    pub fn start_over(&mut self, partitions: &[PartitionId]) -> Result<(), Trouble> {
+    pub fn start_over(&mut self, partitions: &[PartitionId]) -> Result<(), ConsumerError> {
         self.fenced(&[], |batch| partitions.iter().for_each(|id| batch.recreated(id)))?;
         self.let_go();
         Ok(())
     }
 
-    fn apply(&mut self, records: &[Decoded]) -> Result<(), Trouble> {
+    fn apply(&mut self, records: &[Decoded]) -> Result<(), ConsumerError> {
         let Some(fetcher) = self.fetcher.as_ref().filter(|_| !(records.is_empty() && self.listings.is_empty())) else {
             return Ok(());
         };
@@ -172,11 +175,11 @@ impl Consumer {
     }
 
     /// Applies the records and then `rest`, unless the tenure has ended.
-    fn fenced(&mut self, records: &[Decoded], rest: impl FnOnce(&mut Batch<'_>)) -> Result<Ledger, Trouble> {
-        let fetcher = self.fetcher.as_mut().ok_or(Trouble::Fenced)?;
-        let (claim, mut owned) = (fetcher.claim(), false);
+    fn fenced(&mut self, records: &[Decoded], rest: impl FnOnce(&mut Batch<'_>)) -> Result<Ledger, ConsumerError> {
+        let fetcher = self.fetcher.as_mut().ok_or(ConsumerError::Fenced)?;
+        let (tenure, mut owned) = (fetcher.tenure(), false);
         let commit = self.ingest.commit(records, |batch| {
-            owned = claim.holds(batch.ledger());
+            owned = tenure.holds(batch.ledger());
             if !owned {
                 return Vec::new();
             }
@@ -190,7 +193,7 @@ impl Consumer {
             false => self.runtime.block_on(commit),
         }?;
         if !owned {
-            return Err(Trouble::Fenced);
+            return Err(ConsumerError::Fenced);
         }
         fetcher.committed(&report.ledger);
         Ok(report.ledger)

@@ -5,7 +5,7 @@ use driftline_store::StoreError;
 use rdkafka::error::KafkaError;
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Trouble {
+pub(crate) enum ConsumerError {
     #[error("Kafka: {0}")]
     Kafka(#[from] KafkaError),
     #[error("cannot list the topics: {0}; check kafka.brokers and the security settings")]

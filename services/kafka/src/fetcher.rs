@@ -17,14 +17,14 @@ use rdkafka::{Message, Offset};
 
 use crate::Settings;
 use crate::context::Context;
-use crate::error::Trouble;
+use crate::error::ConsumerError;
 use crate::membership::{Offsets, list_of, offsets_of};
 
 pub(crate) const BATCH_RECORDS: usize = 2000;
 const BATCH_BYTES: usize = 16 << 20;
 const IDLE_WAIT: Duration = Duration::from_millis(20);
 
-pub(crate) struct Held {
+pub(crate) struct OwnedPartition {
     pub next_offset: i64,
     /// The last applied record as of the previous round, which the next round checks the topic against.
     pub anchor: Option<Anchor>,
@@ -43,17 +43,17 @@ struct Paused {
 pub(crate) struct Fetcher {
     client: BaseConsumer<Context>,
     fence: Fence,
-    pub held: BTreeMap<PartitionId, Held>,
+    pub held: BTreeMap<PartitionId, OwnedPartition>,
     paused: BTreeMap<PartitionId, Paused>,
     /// The next batch, if it was fetched while the last one committed.
-    ahead: Option<Result<Fetched, Trouble>>,
+    ahead: Option<Result<Fetched, ConsumerError>>,
     pub began: Instant,
 }
 
 /// A tenure's fence, and the offsets that it has committed.
-pub(crate) struct Claim(Fence, Offsets);
+pub(crate) struct Tenure(Fence, Offsets);
 
-impl Claim {
+impl Tenure {
     /// Whether the ledger is where the tenure left it. If not, nothing may be written under it (F2).
     pub fn holds(&self, ledger: &Ledger) -> bool {
         self.1.iter().all(|(id, &next_offset)| {
@@ -75,7 +75,10 @@ impl Fetcher {
             let stored = ledger.partitions.get(id)?;
             let unconfirmed = stored.last.filter(|last| last.offset >= low);
             let start = unconfirmed.map_or(stored.next_offset, |last| last.offset);
-            Some((id.clone(), Held { next_offset: stored.next_offset, anchor: stored.last, start, unconfirmed }))
+            Some((
+                id.clone(),
+                OwnedPartition { next_offset: stored.next_offset, anchor: stored.last, start, unconfirmed },
+            ))
         });
         let held: BTreeMap<_, _> = held.collect();
         let client: BaseConsumer<Context> = settings.fetcher().create_with_context(Context::default())?;
@@ -83,8 +86,8 @@ impl Fetcher {
         Ok(Self { client, fence, held, paused: BTreeMap::new(), ahead: None, began: Instant::now() })
     }
 
-    pub fn claim(&self) -> Claim {
-        Claim(self.fence, self.held.iter().map(|(id, held)| (id.clone(), held.next_offset)).collect())
+    pub fn tenure(&self) -> Tenure {
+        Tenure(self.fence, self.held.iter().map(|(id, held)| (id.clone(), held.next_offset)).collect())
     }
 
     pub fn committed(&mut self, ledger: &Ledger) {
@@ -147,7 +150,7 @@ impl Fetcher {
     }
 
     /// Whatever has arrived, up to a batch. It waits only if there is nothing at all.
-    pub fn fetch(&mut self, ingest: &Ingest, registry: &Registry) -> Result<Fetched, Trouble> {
+    pub fn fetch(&mut self, ingest: &Ingest, registry: &Registry) -> Result<Fetched, ConsumerError> {
         if let Some(fetched) = self.ahead.take() {
             return fetched;
         }

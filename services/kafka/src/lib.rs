@@ -1,4 +1,8 @@
 //! The Kafka consumer loop: one thread for each source.
+//!
+//! `membership` only learns from the group which partitions are this process's. A `fetcher` reads them from the offsets in
+//! the store, and `consumer` commits what it has read. `rounds` lists the partitions' ends, which is what lets the frontier
+//! move (F3). `signal` asks for snapshots, and `probe` serves `doctor`.
 
 mod consumer;
 mod context;

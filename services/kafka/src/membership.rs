@@ -14,7 +14,7 @@ use regex::Regex;
 
 use crate::Settings;
 use crate::context::Context;
-use crate::error::Trouble;
+use crate::error::ConsumerError;
 
 const TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -48,7 +48,7 @@ pub(crate) fn offsets_of(list: &TopicPartitionList) -> Result<Offsets, KafkaErro
 }
 
 impl Membership {
-    pub fn new(settings: &Settings) -> Result<Self, Trouble> {
+    pub fn new(settings: &Settings) -> Result<Self, ConsumerError> {
         let (patterns, names): (Vec<_>, _) = settings.topics.iter().cloned().partition(|topic| topic.starts_with('^'));
         let patterns = patterns.iter().map(|pattern| Regex::new(pattern)).collect::<Result<_, _>>()?;
         let client = settings.member().create_with_context(Context::default())?;
@@ -78,11 +78,11 @@ impl Membership {
     }
 
     /// Asks the brokers which partitions the source has now, and subscribes to any new topic at once.
-    pub fn partitions(&mut self) -> Result<BTreeSet<PartitionId>, Trouble> {
+    pub fn partitions(&mut self) -> Result<BTreeSet<PartitionId>, ConsumerError> {
         let metadata = self.client.fetch_metadata(None, TIMEOUT).map_err(|error| {
             let _ = self.assignment();
             let complaint = self.client.context().heard().complaint.clone();
-            Trouble::Listing(complaint.unwrap_or_else(|| error.to_string()))
+            ConsumerError::Listing(complaint.unwrap_or_else(|| error.to_string()))
         })?;
         self.client.context().heard().complaint = None;
         let wanted =
@@ -90,7 +90,7 @@ impl Membership {
         let mut partitions = BTreeSet::new();
         for topic in metadata.topics().iter().filter(|topic| wanted(topic.name())) {
             if topic.error().is_some() || topic.partitions().is_empty() {
-                return Err(Trouble::Listing(format!("topic {} is not available", topic.name())));
+                return Err(ConsumerError::Listing(format!("topic {} is not available", topic.name())));
             }
             let name = Name::from(topic.name());
             partitions
@@ -112,11 +112,11 @@ impl Membership {
     pub fn bounds<'a>(
         &self,
         partitions: impl Iterator<Item = &'a PartitionId> + Clone,
-    ) -> Result<(Offsets, Offsets), Trouble> {
+    ) -> Result<(Offsets, Offsets), ConsumerError> {
         let all = |offset| self.offsets_at(partitions.clone().map(|id| (id.clone(), offset)));
         let (starts, ends) = (all(Offset::Beginning)?, all(Offset::End)?);
         match partitions.clone().find(|id| !(starts.contains_key(id) && ends.contains_key(id))) {
-            Some(id) => Err(Trouble::Listing(format!("no offsets were given for topic {}", id.topic))),
+            Some(id) => Err(ConsumerError::Listing(format!("no offsets were given for topic {}", id.topic))),
             None => Ok((starts, ends)),
         }
     }

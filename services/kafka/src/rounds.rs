@@ -7,7 +7,7 @@ use driftline_core::{Batch, Ledger, PartitionId, Progress};
 use rdkafka::Offset;
 
 use crate::consumer::{Consumer, report};
-use crate::error::Trouble;
+use crate::error::ConsumerError;
 use crate::membership::Offsets;
 
 /// Between rounds when a new time has settled, and when none has.
@@ -81,7 +81,7 @@ impl Rounds {
 }
 
 impl Consumer {
-    pub fn round(&mut self) -> Result<(), Trouble> {
+    pub fn round(&mut self) -> Result<(), ConsumerError> {
         let began = Instant::now();
         // Read before anything is listed: all that was emitted before a settled time is then within the listing.
         let ledger = self.runtime.block_on(self.ingest.ledger())?;
@@ -119,10 +119,10 @@ impl Consumer {
         })
     }
 
-    fn list_ends(&mut self, ledger: &Ledger) -> Result<(), Trouble> {
+    fn list_ends(&mut self, ledger: &Ledger) -> Result<(), ConsumerError> {
         let Some(fetcher) = &mut self.fetcher else { return Ok(()) };
-        if !fetcher.claim().holds(ledger) {
-            return Err(Trouble::Fenced);
+        if !fetcher.tenure().holds(ledger) {
+            return Err(ConsumerError::Fenced);
         }
         let (starts, ends) = self.membership.bounds(fetcher.held.keys())?;
         // A topic can be re-created and grow past the old offset between two rounds. Its very first record is then
@@ -143,7 +143,7 @@ impl Consumer {
         // Records that expired after they were fetched are not lost.
         let positions = fetcher.positions()?;
         if positions.iter().any(|(id, position)| starts[id] > *position) {
-            return Err(Trouble::Displaced);
+            return Err(ConsumerError::Displaced);
         }
         for (id, held) in &mut fetcher.held {
             held.anchor = ledger.partitions.get(id).and_then(|stored| stored.last);

@@ -9,7 +9,7 @@ use driftline_store::now;
 use rdkafka::producer::{FutureProducer, FutureRecord};
 
 use crate::Settings;
-use crate::error::Trouble;
+use crate::error::ConsumerError;
 
 const CHECK_EVERY: Duration = Duration::from_secs(1);
 /// If no snapshot has begun by then, the request is made again.
@@ -49,7 +49,7 @@ fn is_needed(ledger: &Ledger, types: &[&Arc<EntityType>], now: Timestamp) -> boo
     now > epoch + skew && ledger.snapshot_asked_at.is_none_or(|asked| now > asked + wait(asked))
 }
 
-async fn ask_if_needed(settings: &Settings, signal: &Signal, ingest: &Ingest) -> Result<(), Trouble> {
+async fn ask_if_needed(settings: &Settings, signal: &Signal, ingest: &Ingest) -> Result<(), ConsumerError> {
     // A snapshot of one table puts all the source's types in doubt, so it covers every type with feed values.
     let types: Vec<_> = ingest.types().iter().filter(|ty| ty.values == ValuesFrom::Feed).collect();
     if !is_needed(&ingest.ledger().await?, &types, now()) {

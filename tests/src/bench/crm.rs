@@ -56,6 +56,16 @@ impl Feed {
             .map_err(|(error, _)| error)?)
     }
 
+    async fn send_all(&self, op: &str, count: usize, seats: usize) -> Result<()> {
+        for first in (1..=count).step_by(20_000) {
+            let sent = (first..=count).take(20_000).map(|id| self.send("customers", op, id, &row(id, seats)));
+            for delivery in sent.collect::<Result<Vec<_>>>()? {
+                delivery.await?.map_err(|(error, _)| error)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Sends an update's event, and leaves the table as it is.
     pub fn announce(&self, id: usize, seats: usize) -> Result<()> {
         self.send("customers", "u", id, &row(id, seats)).map(drop)
@@ -66,7 +76,7 @@ pub struct Crm {
     pub size: usize,
     pub feed: Feed,
     pub db: PgPool,
-    url: String,
+    pub url: String,
     heartbeat: JoinSet<Result<()>>,
 }
 
@@ -82,12 +92,7 @@ impl Crm {
         let producer =
             kafka.producer(&[("linger.ms", "0"), ("enable.idempotence", "true"), ("socket.nagle.disable", "true")])?;
         let feed = Feed { name, producer, position: Arc::new(1000.into()) };
-        for first in (1..=size).step_by(20_000) {
-            let sent = (first..=size).take(20_000).map(|id| feed.send("customers", "c", id, &row(id, 0)));
-            for delivery in sent.collect::<Result<Vec<_>>>()? {
-                delivery.await?.map_err(|(error, _)| error)?;
-            }
-        }
+        feed.send_all("c", size, 0).await?;
         let (mut heartbeat, beating) = (JoinSet::new(), feed.clone());
         heartbeat.spawn(async move {
             loop {
@@ -96,6 +101,11 @@ impl Crm {
             }
         });
         Ok(Self { size, feed, db, url, heartbeat })
+    }
+
+    /// Sends an update of every row.
+    pub async fn announce_all(&self, seats: usize) -> Result<()> {
+        self.feed.send_all("u", self.size, seats).await
     }
 
     pub fn topic(&self) -> String {

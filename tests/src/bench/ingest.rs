@@ -26,11 +26,17 @@ pub async fn table() -> Result<(String, PgConnection)> {
     Ok((url, db))
 }
 
-/// Events a second into an empty store, from the first commit that is seen to the last.
+/// Events a second into an empty store.
 pub async fn driftline(crm: &Crm) -> Result<f64> {
-    let (_, config) = crm.deployment().await?;
+    catch_up(crm, &crm.deployment().await?.1).await
+}
+
+/// Events a second for a backlog of one event a row, from the first commit that is seen to the last.
+async fn catch_up(crm: &Crm, config: &str) -> Result<f64> {
     Postgres::shared().await.execute("postgres", "CHECKPOINT").await?;
-    let (service, started, mut first) = (Driftline::start(&config).await?, Instant::now(), None);
+    let mut service = Driftline::start(config).await?;
+    let started = Instant::now();
+    let mut first = None;
     loop {
         tokio::time::sleep(Duration::from_millis(20)).await;
         ensure!(started.elapsed() < PATIENCE * 4, "ingest did not finish");
@@ -38,18 +44,21 @@ pub async fn driftline(crm: &Crm) -> Result<f64> {
         if applied >= BATCH as f64 {
             let (began, before) = *first.get_or_insert((Instant::now(), applied));
             if applied >= crm.size as f64 {
-                return Ok((applied - before) / began.elapsed().as_secs_f64());
+                let rate = (applied - before) / began.elapsed().as_secs_f64();
+                service.process.terminate().await?;
+                return Ok(rate);
             }
         }
     }
 }
 
 /// The rows are made beforehand, so this is Postgres's work alone.
-async fn raw_upserts(size: usize) -> Result<f64> {
-    let (ids, rows): (Vec<_>, Vec<_>) = (1..=size).map(|id| (id.to_string(), row(id, 0))).unzip();
-    let ((_, mut db), began) = (table().await?, Instant::now());
+async fn raw_upserts(db: &mut PgConnection, size: usize, seats: usize) -> Result<f64> {
+    let (ids, rows): (Vec<_>, Vec<_>) = (1..=size).map(|id| (id.to_string(), row(id, seats))).unzip();
+    db.execute("CHECKPOINT").await?;
+    let began = Instant::now();
     for (ids, rows) in ids.chunks(BATCH).zip(rows.chunks(BATCH)) {
-        sqlx::query(UPSERTS).bind(ids).bind(rows).execute(&mut db).await?;
+        sqlx::query(UPSERTS).bind(ids).bind(rows).execute(&mut *db).await?;
     }
     Ok(size as f64 / began.elapsed().as_secs_f64())
 }
@@ -67,9 +76,23 @@ async fn one_by_one(crm: &Crm) -> Result<f64> {
 
 pub async fn run(report: &mut Report) -> Result<()> {
     let crm = Crm::create(100_000).await?;
-    let round = async || Ok([driftline(&crm).await?, raw_upserts(crm.size).await?, one_by_one(&crm).await?]);
+    let round = async || {
+        Ok([driftline(&crm).await?, raw_upserts(&mut table().await?.1, crm.size, 0).await?, one_by_one(&crm).await?])
+    };
     let [ours, raw, single] = medians(ROUNDS, round).await?;
     report.compare("Ingest / raw batched upserts", [ours, raw], "a second", AtLeast(0.5));
     report.compare("Ingest / one transaction an event", [ours, single], "a second", AtLeast(10.0));
+
+    let (_, config) = crm.deployment().await?;
+    let (_, mut db) = table().await?;
+    catch_up(&crm, &config).await?;
+    raw_upserts(&mut db, crm.size, 0).await?;
+    let mut seats = 0;
+    let round = async || {
+        seats += 1;
+        crm.announce_all(seats).await?;
+        Ok([catch_up(&crm, &config).await?, raw_upserts(&mut db, crm.size, seats).await?])
+    };
+    report.compare("Ingest of updates / raw batched upserts", medians(ROUNDS, round).await?, "a second", AtLeast(0.5));
     Ok(())
 }

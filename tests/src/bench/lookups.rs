@@ -9,14 +9,14 @@ use super::crm::Crm;
 use super::load::CONNECTIONS;
 use super::redis::Redis;
 use super::report::Target::{AtLeast, AtMost};
-use super::warm::{ROOMY_CACHE, WORKING_SET, Warm};
+use super::warm::{WORKING_SET, Warm};
 use super::{ROUNDS, Report, ingest, mebibytes, medians, quantile};
 
 const STEADY_RATE: f64 = 5000.0;
 const MILLION: usize = 1_000_000;
 
 pub async fn warmed(crm: &Crm) -> Result<Warm> {
-    let warm = Warm::start(crm, WORKING_SET, ROOMY_CACHE).await?;
+    let warm = Warm::start(crm, WORKING_SET, "").await?;
     warm.touch(1..=crm.size)?;
     Ok(warm)
 }
@@ -33,11 +33,12 @@ pub async fn run(report: &mut Report) -> Result<()> {
         Ok([ours?, bare?, postgres?, batches.rate(warm.port())? * 100.0, gets.rate(redis.server.port)?])
     };
     let [ours, by_axum, by_postgres, batched, by_redis] = medians(ROUNDS, round).await?;
-    println!(
-        "  an answer is {} bytes, and the replica takes {:.0} MiB",
-        answer.len(),
-        mebibytes(warm.service.process.pid(), "VmRSS")?
-    );
+    let entities = warm.api.metric("driftline_cached_entities", &[]).await?;
+    let each = warm.api.metric("driftline_cached_bytes", &[]).await? / entities;
+    println!("  an answer is {} bytes, and {entities} entities are cached", answer.len());
+    report.compare("A cached entity / 2 KB", [each, 2000.0], "bytes", AtMost(1.0));
+    let peak = mebibytes(warm.service.process.pid(), "VmHWM")?;
+    report.compare("Peak memory under lookups / 300 MiB", [peak, 300.0], "MiB", AtMost(1.0));
     report.compare("Warm lookups / bare axum", [ours, by_axum], "a second", AtLeast(0.7));
     report.compare("Warm lookups / axum reading Postgres", [ours, by_postgres], "a second", AtLeast(5.0));
     report.compare("Entities in batches / Redis GETs", [batched, by_redis], "a second", AtLeast(2.0));
@@ -58,21 +59,13 @@ pub async fn at_scale(report: &mut Report) -> Result<()> {
     let rates = medians(3, async || Ok([ingest::driftline(&large).await?, ingest::driftline(&small).await?])).await?;
     report.compare("Ingest, 1,000,000 entities / 100,000", rates, "a second", AtLeast(0.7));
 
-    let (small, mut large) = (warmed(&small).await?, warmed(&large).await?);
+    let (small, large) = (warmed(&small).await?, warmed(&large).await?);
     let lookups = [large.lookups(MILLION, ""), small.lookups(WORKING_SET, "")];
     let rates = medians(ROUNDS, async || Ok([lookups[0].rate(large.port())?, lookups[1].rate(small.port())?])).await?;
-    report.compare("Warm lookups, 1,000,000 entities / 100,000", rates, "a second", AtLeast(0.7));
+    report.compare("Lookups, 1,000,000 entities / 100,000", rates, "a second", AtLeast(0.7));
     drop(small);
 
-    large.service.reconfigure(|config| config.replace(ROOMY_CACHE, "")).await?;
-    large.touch(1..=MILLION)?;
-    for count in [MILLION, WORKING_SET] {
-        let lookups = large.lookups(count, "");
-        lookups.rate(large.port())?;
-        let [rate] = medians(ROUNDS, async || Ok([lookups.rate(large.port())?])).await?;
-        println!("  with the default cache and its misses, Zipf over {count} entities: {rate:.0} lookups a second");
-    }
     let peak = mebibytes(large.service.process.pid(), "VmHWM")?;
-    report.compare("Peak memory with the default cache / 256 MiB", [peak, 256.0], "MiB", AtMost(1.0));
+    report.compare("Peak memory with the default cache / 300 MiB", [peak, 300.0], "MiB", AtMost(1.0));
     Ok(())
 }

@@ -111,7 +111,7 @@ pub async fn run(report: &mut Report) -> Result<()> {
         Ok([ours, bare, our_p99, bare_p99])
     };
     let [ours, bare, our_p99, bare_p99] = medians(ROUNDS, round).await?;
-    println!("  median from Kafka to stale: {ours:.2} ms, and the bare consumer {bare:.2} ms");
+    report.compare("Kafka to stale, median / a bare consumer", [ours, bare], "ms", AtMost(3.0));
     report.compare("Kafka to stale, p99 / a bare consumer", [our_p99, bare_p99], "ms", AtMost(3.0));
 
     among_dependents(report, &crm).await
@@ -137,6 +137,9 @@ async fn among_dependents(report: &mut Report, crm: &Crm) -> Result<()> {
     let times = medians(1000, pair).await?;
     drop(notices);
 
+    // The events so far left the table as it was, so a read of it would clear the memories.
+    crm.change(1, 50).await?;
+    crm.change(2, 50).await?;
     let has_all = |page: &Value| page["total"] == DEPENDENTS + 1;
     service.api.until("/v1/memories?freshness=stale&on_stale=flag&limit=1", has_all).await?;
     let jobs: i64 = sqlx::query_scalar("SELECT count(*) FROM jobs").fetch_one(&store).await?;

@@ -10,6 +10,7 @@ mod ingest;
 mod load;
 mod lookups;
 mod marking;
+mod neighbours;
 mod overload;
 mod peers;
 mod reads;
@@ -24,8 +25,19 @@ mod warm;
 use anyhow::{Result, ensure};
 use report::Report;
 
-const NAMES: [&str; 12] = [
-    "lookups", "misses", "writes", "ingest", "marking", "stale", "reads", "scale", "peers", "search", "overload",
+const NAMES: [&str; 13] = [
+    "lookups",
+    "misses",
+    "writes",
+    "ingest",
+    "marking",
+    "stale",
+    "reads",
+    "scale",
+    "peers",
+    "search",
+    "overload",
+    "neighbours",
     "retail",
 ];
 /// It needs data from outside the repository.
@@ -57,7 +69,8 @@ pub async fn run(names: &[String]) -> Result<()> {
             "scale" => lookups::at_scale(&mut report).await,
             "peers" => peers::run().await,
             "search" => search::run(&mut report).await,
-            _ => overload::run().await,
+            "neighbours" => neighbours::run(&mut report).await,
+            _ => overload::run(&mut report).await,
         };
         if let Err(error) = outcome {
             println!("  FAILED: {error:#}");

@@ -7,8 +7,9 @@ use serde_json::json;
 
 use super::crm::Crm;
 use super::load::{CONNECTIONS, SPELL, Script};
+use super::report::Target::AtMost;
 use super::warm::Warm;
-use super::{mebibytes, quantile};
+use super::{Report, mebibytes, quantile};
 
 const LENGTH: Duration = Duration::from_secs(15);
 const CLIENTS: usize = 3000;
@@ -17,7 +18,7 @@ fn times(answers: &[(u16, f64)], wanted: impl Fn(u16) -> bool) -> Vec<f64> {
     answers.iter().filter(|(status, _)| wanted(*status)).map(|(_, time)| *time).collect()
 }
 
-pub async fn run() -> Result<()> {
+pub async fn run(report: &mut Report) -> Result<()> {
     nix::sys::resource::getrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE)
         .and_then(|(_, most)| nix::sys::resource::setrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE, most, most))?;
     let crm = Crm::create(1000).await?;
@@ -50,6 +51,7 @@ pub async fn run() -> Result<()> {
             times(&after, |status| status >= 300).len(),
             quantile(&times(&after, |_| true), 0.99),
         );
+        report.compare(&format!("A 503's p99 under {name} / 0.5 s"), [quantile(&shed, 0.99), 500.0], "ms", AtMost(1.0));
     }
     Ok(())
 }

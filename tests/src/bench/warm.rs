@@ -13,14 +13,12 @@ use crate::service::{Api, Driftline};
 
 pub const WORKING_SET: usize = 100_000;
 const FIELDS: &str = "name,plan,city,seats,credit";
-/// Enough that nothing is evicted.
-pub const ROOMY_CACHE: &str = "cache.max_bytes = 8000000000\n";
 
 pub struct Warm {
     pub service: Driftline,
     pub api: Api,
     pub store: Store,
-    key: String,
+    pub key: String,
 }
 
 pub fn on_field(text: &str, id: usize, field: &str) -> Value {
@@ -29,7 +27,7 @@ pub fn on_field(text: &str, id: usize, field: &str) -> Value {
 }
 
 impl Warm {
-    /// The first `remembered` entities have memories: two that depend on a field, and one that does not.
+    /// The first `remembered` entities have memories: two that depend on a field, and one that mentions a value.
     pub async fn start(crm: &Crm, remembered: usize, settings: &str) -> Result<Self> {
         let (store, config) = crm.deployment().await?;
         let service = Driftline::start(&(config + settings)).await?;
@@ -40,7 +38,7 @@ impl Warm {
         for memory in [
             on_field("On Growth, so may want the SSO add-on.", 1, "plan"),
             on_field("Based in Lisbon, so call before noon.", 1, "city"),
-            json!({ "text": "Prefers email to phone calls.", "about": "customer:1" }),
+            json!({ "text": "Prefers email to phone calls while in Lisbon.", "about": "customer:1" }),
         ] {
             service.api.post("/v1/memories", memory).await?;
         }

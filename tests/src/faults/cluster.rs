@@ -7,13 +7,15 @@ use anyhow::{Result, bail};
 use super::history::Kind;
 use super::source::{BUSY, DATABASE, QUIET, Source};
 use crate::service::{Api, Driftline};
-use crate::stack::{Connect, Kafka, Postgres, Proxy};
+use crate::stack::{Connect, Kafka, PgBouncer, Postgres, Proxy};
 
 pub(super) const CONNECTOR: &str = "crm";
 pub(super) const PARTITIONS: i32 = 3;
 /// Short enough for the run to see it expire.
 pub const REVERIFY_AFTER: Duration = Duration::from_secs(30);
 const SIGNALS: &str = "signals";
+/// If this is set, the replicas reach the store through PgBouncer.
+const POOLER: &str = "DRIFTLINE_FAULTS_PGBOUNCER";
 
 /// In the order in which they stop.
 pub(super) struct Cluster {
@@ -22,6 +24,7 @@ pub(super) struct Cluster {
     pub connect: Connect,
     pub kafka: Kafka,
     pub store_link: Proxy,
+    _pooler: Option<PgBouncer>,
     pub store: Postgres,
     pub source: Source,
     pub source_server: Postgres,
@@ -55,11 +58,22 @@ impl Cluster {
         ];
         connect.add_postgres_connector(CONNECTOR, &source_server, DATABASE, &connector).await?;
 
-        let store_link = Proxy::to(store.port()).await?;
+        let pooler = if std::env::var_os(POOLER).is_some() { Some(PgBouncer::start(&store).await?) } else { None };
+        let store_link = Proxy::to(pooler.as_ref().map_or(store.port(), |pooler| pooler.port)).await?;
         let config = config(store_link.port(), kafka.brokers(), &source_server.url(DATABASE));
         let start = |role| Driftline::start_as(role, &config);
         let (a, b, c, d) = tokio::try_join!(start("api"), start("api"), start("ingest"), start("ingest"))?;
-        Ok(Self { api: [a, b], ingest: [c, d], connect, kafka, store_link, store, source, source_server })
+        Ok(Self {
+            api: [a, b],
+            ingest: [c, d],
+            connect,
+            kafka,
+            store_link,
+            _pooler: pooler,
+            store,
+            source,
+            source_server,
+        })
     }
 
     pub fn apis(&self) -> [Api; 2] {

@@ -20,6 +20,7 @@ mod proxy;
 mod scratch;
 pub mod tls;
 mod topics;
+mod trips;
 mod wait;
 mod watchdog;
 
@@ -33,4 +34,5 @@ pub use postgres::Postgres;
 pub use process::Child;
 pub use proxy::Proxy;
 pub use scratch::{Scratch, unique_name};
+pub use trips::TripCounter;
 pub use wait::eventually;

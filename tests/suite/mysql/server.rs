@@ -88,7 +88,7 @@ async fn a_replica_s_read_is_as_old_as_the_last_commit_that_it_applied() -> Resu
     replica.follow(&source).await?;
     let (reader, ty) = (open(&replica.url("crm"), PATIENCE)?, entity("t", &["id"]));
     eventually("the replica to catch up", PATIENCE, async || {
-        let lag = read(&reader, &ty, &["1"]).await?.sight.lag;
+        let lag = read(&reader, &ty, &["1"]).await?.visibility.lag;
         ensure!(matches!(lag, Lag::ReplayedTo(time) if time >= start), "{lag:?}");
         Ok(())
     })
@@ -99,10 +99,10 @@ async fn a_replica_s_read_is_as_old_as_the_last_commit_that_it_applied() -> Resu
     source.execute("crm", "UPDATE t SET n = 2").await?;
     let behind = read(&reader, &ty, &["1"]).await?;
     assert_eq!(values(&behind), "id=1 n=1");
-    assert!(matches!(behind.sight.lag, Lag::ReplayedTo(time) if time < before), "{:?}", behind.sight);
-    assert_eq!(read(&primary, &ty, &["1"]).await?.sight.lag, Lag::Unknown);
+    assert!(matches!(behind.visibility.lag, Lag::ReplayedTo(time) if time < before), "{:?}", behind.visibility);
+    assert_eq!(read(&primary, &ty, &["1"]).await?.visibility.lag, Lag::Unknown);
 
     replica.execute("", "SET GLOBAL read_only = OFF").await?;
-    assert_eq!(read(&reader, &ty, &["1"]).await?.sight.lag, Lag::Unknown, "it has been promoted");
+    assert_eq!(read(&reader, &ty, &["1"]).await?.visibility.lag, Lag::Unknown, "it has been promoted");
     Ok(())
 }

@@ -119,3 +119,28 @@ async fn a_cascade_reaches_children_that_the_source_has_already_deleted_but_not_
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn an_erasure_takes_from_every_cache_what_it_concerns_and_no_more() -> Result<()> {
+    let world = World::start(STORAGE).await?;
+    let other = Driftline::start(&world.config).await?;
+    for (id, user) in [(42, "ann"), (43, "ann"), (43, "bob")] {
+        world.remember(json!({ "text": "Prefers email.", "about": format!("customer:{id}"), "user_id": user })).await?;
+    }
+    let last = world.api.post("/v1/memories", json!({ "text": "Called.", "about": "customer:42" })).await?;
+    let look = async |path: &str, write: &serde_json::Value| {
+        other.api.look(&format!("customer/{path}&after={}", write["receipt"]["token"].as_str().unwrap())).await
+    };
+    for (path, count) in [("42?user_id=ann", 2), ("43?user_id=ann", 1), ("43?user_id=bob", 1)] {
+        assert_eq!(look(path, &last).await?["memories"].as_array().unwrap().len(), count);
+    }
+
+    world.api.post("/v1/erase", json!({ "user_id": "ann" })).await?;
+    let erased = world.api.post("/v1/erase", json!({ "entity": "customer:42" })).await?;
+    let gone = look("42?user_id=ann&on_stale=flag", &erased).await?;
+    assert_eq!((&gone["reason"], &gone["memories"]), (&json!("erased"), &json!([])));
+    assert_eq!(look("43?user_id=ann", &erased).await?["memories"], json!([]));
+    assert_eq!(look("43?user_id=bob", &erased).await?["memories"][0]["user_id"], "bob");
+    assert_eq!(other.api.metric("driftline_cache_flushes_total", &[]).await?, 0.0);
+    Ok(())
+}

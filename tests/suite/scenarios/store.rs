@@ -16,6 +16,7 @@ use driftline_core::{
     ValuesFrom, Watermark,
 };
 use driftline_store::{Among, Cursor, DeadLetter, EntryRow, Facts, MemoryTx, NewEntry, NewReply, SourceTx, Store, now};
+use driftline_store::{Loaded, Part, RecordKey, StoreError};
 use driftline_tests::stack::Scratch;
 
 /// Text that would break a query, an array literal or a JSON list if it were spliced in, and near twins.
@@ -106,7 +107,7 @@ impl Crm {
 
     async fn facts(&self, store: &Store, id: &str) -> Result<Facts> {
         let key = self.key(id);
-        Ok(store.facts(store.head().await?, &[&key]).await?.remove(&key).unwrap_or_default())
+        Ok(load_facts(store, store.head().await?, &[&key]).await?.facts_of(&key))
     }
 
     /// How many commits have touched this entity.
@@ -159,7 +160,7 @@ fn entry(id: &str) -> NewEntry<'_> {
         at: now(),
         body: id.as_bytes(),
         targets: &[],
-        subject: "customer:42",
+        home: "customer:42",
         user_id: "",
         agent_id: "",
         run_id: "",
@@ -180,6 +181,21 @@ async fn append(store: &Store, tenant: &str, entry: NewEntry<'_>) -> Result<Curs
 async fn last_of(tx: &mut MemoryTx<'_>, chain: &str) -> Result<EntryRow> {
     tx.lock_user("").await?;
     tx.find(Among::Chain(chain)).await?.pop().context("there is no such chain")
+}
+
+async fn load_facts(store: &Store, cursor: Cursor, keys: &[&EntityKey]) -> Result<Loaded, StoreError> {
+    let keys: Vec<_> = keys.iter().map(|&key| RecordKey { entity: key.clone(), part: Part::Facts }).collect();
+    store.load(cursor, &keys.iter().collect::<Vec<_>>()).await
+}
+
+/// The memories in these entities' records, in the order of their ids.
+async fn load_memories(store: &Store, tenant: &str, homes: &[&str], user_id: &str) -> Result<Vec<EntryRow>> {
+    let keys: Vec<_> = homes.iter().filter_map(|home| RecordKey::of_memories(&tenant.into(), home, user_id)).collect();
+    let loaded = store.load(store.head().await?, &keys.iter().collect::<Vec<_>>()).await?;
+    let mut rows: Vec<_> = loaded.memories.into_values().flatten().collect();
+    rows.sort_by(|a, b| a.id.cmp(&b.id));
+    rows.dedup();
+    Ok(rows)
 }
 
 fn ids(rows: &[EntryRow]) -> Vec<&str> {

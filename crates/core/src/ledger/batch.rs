@@ -21,7 +21,7 @@ pub struct Delivery {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
+pub enum RecordOutcome {
     Applied,
     /// Older than what its row already has (F9).
     Redelivered,
@@ -84,7 +84,7 @@ impl<'a> Batch<'a> {
     }
 
     /// Applies a record that Kafka delivered, in its partition's order.
-    pub fn consume(&mut self, delivery: &Delivery) -> Outcome {
+    pub fn consume(&mut self, delivery: &Delivery) -> RecordOutcome {
         self.learn_topic(delivery);
         self.consumed_offset(delivery);
         let late = self.effects.late;
@@ -98,10 +98,10 @@ impl<'a> Batch<'a> {
     }
 
     /// Applies a pushed record. If `ordered`, everything emitted before it has been pushed too.
-    pub fn push(&mut self, delivery: &Delivery, ordered: bool) -> Outcome {
+    pub fn push(&mut self, delivery: &Delivery, ordered: bool) -> RecordOutcome {
         self.learn_topic(delivery);
         if !self.pushed_offset(delivery) {
-            return Outcome::Duplicate;
+            return RecordOutcome::Duplicate;
         }
         let outcome = self.apply(delivery);
         self.witness(&delivery.event);
@@ -114,7 +114,7 @@ impl<'a> Batch<'a> {
     /// Applies a record that has no offset. If it is a streamed one, everything emitted before it has come too.
     ///
     /// Nothing can show a gap here, and only its position can show a repeat (F9).
-    pub fn receive(&mut self, delivery: &Delivery) -> Outcome {
+    pub fn receive(&mut self, delivery: &Delivery) -> RecordOutcome {
         let (id, event) = (&delivery.partition, &delivery.event);
         // The anchor says only that records have been applied, which a type that is added later has missed.
         let anchor = Anchor { offset: 0, fingerprint: 0, newest: None };
@@ -144,11 +144,11 @@ impl<'a> Batch<'a> {
         self.effects
     }
 
-    fn apply(&mut self, delivery: &Delivery) -> Outcome {
+    fn apply(&mut self, delivery: &Delivery) -> RecordOutcome {
         let event = &delivery.event;
         self.note_time(event);
         let at = self.place(event);
-        let mut outcome = Outcome::Skipped;
+        let mut outcome = RecordOutcome::Skipped;
         for change in &event.changes {
             let Some(ty) = self.types.iter().find(|ty| ty.name == change.entity_type) else { continue };
             if event.phase != Phase::Aside && self.ledger.connectors.get(&ty.name) != Some(&event.connector) {
@@ -159,14 +159,18 @@ impl<'a> Batch<'a> {
                 Op::Truncate => self.truncate(ty, event, at),
                 op => self.mark(ty, event, op, at),
             };
-            outcome = if applied || outcome == Outcome::Applied { Outcome::Applied } else { Outcome::Redelivered };
+            outcome = if applied || outcome == RecordOutcome::Applied {
+                RecordOutcome::Applied
+            } else {
+                RecordOutcome::Redelivered
+            };
         }
         match &event.fault {
             Some(fault) => {
                 if fault.anonymous {
                     self.doubt_topic(&delivery.partition.topic, DoubtCause::Undecodable);
                 }
-                Outcome::DeadLetter
+                RecordOutcome::DeadLetter
             }
             None => outcome,
         }

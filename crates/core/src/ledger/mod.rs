@@ -16,7 +16,7 @@ mod snapshots;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use batch::{Applied, Batch, Delivery, Effects, Outcome};
+pub use batch::{Applied, Batch, Delivery, Effects, RecordOutcome};
 pub use frontier::Progress;
 pub use partitions::{Anchor, Fence, Partition, PartitionId};
 pub use relations::Link;

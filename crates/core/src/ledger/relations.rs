@@ -46,7 +46,7 @@ impl Batch<'_> {
 
         for (relation, stored) in ty.belongs_to.iter().zip(stored_parents(ty, mark)) {
             // An erased entity cannot be found by its values.
-            if mark.erased_at.is_some() && relation.parent.is_empty() {
+            if mark.erased_at.is_some() && relation.is_finder() {
                 continue;
             }
             let before = if let Op::Update(row) = op { parent_in(&row.before, relation) } else { Parent::Unknown };

@@ -1,7 +1,9 @@
 //! Which fields of a row an event changed, by comparing digests with those of the previous event (F1).
 
 use super::Applied;
-use crate::{Advance, Cause, Cell, Digester, EntityKey, EntityType, FieldMark, Form, Held, Mark, Name, Row, Seen};
+use crate::{
+    Advance, Cause, Cell, Digest, Digester, EntityKey, EntityType, FieldMark, Form, Held, Mark, Name, Row, Seen,
+};
 use crate::{TypeState, Value, ValuesFrom};
 
 pub(super) struct RowMarker<'a> {
@@ -24,9 +26,11 @@ impl RowMarker<'_> {
         let all = !comparable(mark.seen, None) || self.written == Some(&Applied::All);
         let advance = Box::new(Advance { watermark: mark.version, cause: Some(self.cause.clone()) });
         let (mut fields, mut advanced) = (Vec::with_capacity(row.columns.len()), Vec::<Name>::new());
-        for column in row.columns.iter().filter(|column| self.state.columns.serves(self.ty, &column.name)) {
+        for (n, column) in
+            row.columns.iter().enumerate().filter(|(_, column)| self.state.columns.serves(self.ty, &column.name))
+        {
             let (name, old) = (&column.name, mark.field(&column.name));
-            let mut field = self.field(name, &column.cell, old, mark.seen);
+            let mut field = self.field(name, &column.cell, row.digests.get(n).copied().flatten(), old, mark.seen);
             let same = old.is_some_and(|old| match &column.cell {
                 Cell::Placeholder => true,
                 // A null is never stored out of line, so after a null it is no placeholder.
@@ -38,7 +42,7 @@ impl RowMarker<'_> {
                 }
             });
             if let (true, Cell::Ambiguous(value)) = (same, &column.cell) {
-                field = self.field(name, &Cell::Typed(value.clone()), old, mark.seen);
+                field = self.field(name, &Cell::Typed(value.clone()), None, old, mark.seen);
             }
             if !same && !all {
                 field.advance = Some(advance.clone());
@@ -77,7 +81,14 @@ impl RowMarker<'_> {
         field.digest == Some(self.digester.field(self.key, name, value))
     }
 
-    fn field(&self, name: &Name, cell: &Cell, old: Option<&FieldMark>, last_seen: Option<Seen>) -> FieldMark {
+    fn field(
+        &self,
+        name: &Name,
+        cell: &Cell,
+        digest: Option<Digest>,
+        old: Option<&FieldMark>,
+        last_seen: Option<Seen>,
+    ) -> FieldMark {
         let (value, form) = match cell {
             Cell::Typed(value) => (value, Form::Typed),
             Cell::Raw(value) if value.is_null() && old.is_some_and(held_decimals) => (value, Form::Ambiguous),
@@ -96,7 +107,8 @@ impl RowMarker<'_> {
             name: name.clone(),
             advance: old.and_then(|old| old.advance.clone()),
             seen: None,
-            digest: (form != Form::Ambiguous).then(|| self.digester.field(self.key, name, value)),
+            digest: (form != Form::Ambiguous)
+                .then(|| digest.unwrap_or_else(|| self.digester.field(self.key, name, value))),
             held: (self.ty.values == ValuesFrom::Feed).then(|| Held { value: value.clone(), form }.into()),
         }
     }

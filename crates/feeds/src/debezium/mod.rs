@@ -15,7 +15,7 @@ mod topics;
 
 use std::sync::Arc;
 
-use driftline_core::{Catalog, Change, EntityId, Event, Op, Source};
+use driftline_core::{Catalog, EntityId, Event, Op, RowChange, Source};
 use envelope::{Action, Document, Envelope, TableName};
 use fault::Problem;
 use origin::Connector;
@@ -233,6 +233,6 @@ fn is_keyed_as_mongo(rows: &Rows) -> bool {
     matches!(&rows.ty.key[..], [only] if &**only == mongo::ID)
 }
 
-fn change(rows: &Rows, op: Op) -> Change {
-    Change { entity_type: rows.ty.name.clone(), op }
+fn change(rows: &Rows, op: Op) -> RowChange {
+    RowChange { entity_type: rows.ty.name.clone(), op }
 }

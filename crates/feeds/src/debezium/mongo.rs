@@ -28,7 +28,12 @@ pub(super) fn op(rows: &Rows, action: Action, key: Option<&Object>, body: &Objec
         let cell = if wanted { Cell::Typed(tree.into()) } else { Cell::Placeholder };
         Column { name: name.as_str().into(), declared: None, cell }
     };
-    let row = Row { id: id(rows, &after)?, columns: after.iter().map(column).collect(), before: Vec::new() };
+    let row = Row {
+        id: id(rows, &after)?,
+        columns: after.iter().map(column).collect(),
+        before: Vec::new(),
+        digests: Vec::new(),
+    };
     Ok(if action == Action::Create { Op::Create(row) } else { Op::Update(row) })
 }
 

@@ -162,7 +162,7 @@ impl Rows {
             }
             Some(column.cell.clone())
         })?;
-        Ok(Row { id, columns, before: Vec::new() })
+        Ok(Row { id, columns, before: Vec::new(), digests: Vec::new() })
     }
 
     fn parents(&self, before: &Object, images: &Images) -> Vec<Column> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use driftline_core::{Change, ColumnType, EntityId, EntityType, Event, Fault, Name, Op, Timestamp, Value};
+use driftline_core::{ColumnType, EntityId, EntityType, Event, Fault, Name, Op, RowChange, Timestamp, Value};
 
 use super::Mapping;
 use super::mapping::{find, fits, reach, segment, spread, texts};
@@ -13,7 +13,7 @@ const LEAST_MILLIS: f64 = 1e11;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    Change,
+    RowChange,
     Delete,
     Merge,
     Gap,
@@ -21,11 +21,11 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const ALL: [Self; 5] = [Self::Change, Self::Delete, Self::Merge, Self::Gap, Self::Overflow];
+    pub const ALL: [Self; 5] = [Self::RowChange, Self::Delete, Self::Merge, Self::Gap, Self::Overflow];
 
     pub fn code(self) -> &'static str {
         match self {
-            Self::Change => "change",
+            Self::RowChange => "change",
             Self::Delete => "delete",
             Self::Merge => "merge",
             Self::Gap => "gap",
@@ -200,7 +200,7 @@ impl Mapper {
         let Mapping { action, overflows, gaps, merges, deletes, .. } = &self.mapping;
         let actions = if action.is_empty() { labels.to_vec() } else { texts(event, action) };
         let kinds = [(overflows, Kind::Overflow), (gaps, Kind::Gap), (merges, Kind::Merge), (deletes, Kind::Delete)];
-        kinds.iter().find(|(patterns, _)| any_fits(patterns, &actions)).map_or(Kind::Change, |(_, kind)| *kind)
+        kinds.iter().find(|(patterns, _)| any_fits(patterns, &actions)).map_or(Kind::RowChange, |(_, kind)| *kind)
     }
 
     /// Every entity of the type that the event changed, or `None` if it does not name them all.
@@ -232,7 +232,7 @@ impl Mapper {
 
 impl Mapped {
     fn change(&mut self, ty: &EntityType, op: Op) {
-        self.event.changes.push(Change { entity_type: ty.name.clone(), op });
+        self.event.changes.push(RowChange { entity_type: ty.name.clone(), op });
     }
 
     fn overflow(&mut self, ty: &EntityType) {

@@ -14,8 +14,8 @@ use super::words::{self, Style};
 const LONG_VALUE_BYTES: usize = 200;
 
 /// A memory, and the entity that it is listed under.
-struct Note {
-    memory: Shown,
+struct Note<'m> {
+    memory: Shown<'m>,
     home: Option<String>,
     priority: Priority,
 }
@@ -25,7 +25,7 @@ struct Layout<'m> {
     style: Style,
     outline: Outline,
     /// The valid memories that have no place yet, by home.
-    notes: BTreeMap<Option<String>, Vec<Note>>,
+    notes: BTreeMap<Option<String>, Vec<Note<'m>>>,
     /// The entities whose values have a place.
     placed: HashSet<&'m str>,
 }
@@ -56,7 +56,7 @@ pub fn outline(material: &Material, style: Style) -> Outline {
 }
 
 /// Each memory once: those of the roots, of the query, of the user, and then of the children.
-fn notes(material: &Material) -> Vec<Note> {
+fn notes(material: &Material) -> Vec<Note<'_>> {
     let (roots, children) = material.records.split_at(material.roots);
     let found: HashSet<_> = material.found.memories.iter().map(|memory| memory.id()).collect();
     let own = roots.iter().flat_map(|root| &root.answer.memories);
@@ -71,12 +71,12 @@ fn notes(material: &Material) -> Vec<Note> {
         let memory = memory.shown();
         let priority = if memory.pinned || matches!(memory.kind, Kind::Preference | Kind::Instruction) {
             Priority::Standing
-        } else if found.contains(memory.id.as_str()) {
+        } else if found.contains(memory.id) {
             Priority::Found
         } else {
             usual
         };
-        let home = memory.about.clone().or_else(|| memory.depends_on.iter().find_map(|on| on.entity.clone()));
+        let home = memory.about.map(String::from).or_else(|| memory.depends_on.iter().find_map(|on| on.entity.clone()));
         notes.push(Note { memory, home, priority });
     }
     notes
@@ -149,7 +149,7 @@ impl<'m> Layout<'m> {
         for Note { memory, priority, .. } in self.notes.remove(&home).unwrap_or_default() {
             let day = self.outline.heading(parent, format!("\n{indent}{}", words::dateline(&memory)));
             let text = format!("\n{indent}- {}", self.style.memory(&memory, &[]));
-            self.outline.add(day, Item { memory: Some(memory.id), ..Item::new(text, priority) });
+            self.outline.add(day, Item { memory: Some(memory.id.to_owned()), ..Item::new(text, priority) });
         }
     }
 

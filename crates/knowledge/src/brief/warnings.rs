@@ -50,7 +50,7 @@ impl Warnings<'_> {
             Freshness::Unverified => Priority::UnverifiedMemory,
             _ => Priority::StaleMemory,
         };
-        let id = Some(memory.id.clone());
+        let id = Some(memory.id.to_owned());
         self.outline.add(parent, Item { recheck: id.clone(), memory: id, ..Item::new(text, priority) });
     }
 

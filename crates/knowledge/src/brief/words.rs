@@ -47,7 +47,7 @@ impl Style {
         let doubtful = memory.freshness.is_doubtful();
         let shorten = doubtful && self.detail == Detail::Short;
         let mut notes = Vec::new();
-        let mut text = memory.text.as_str();
+        let mut text = &*memory.text;
         if shorten && let Some((end, _)) = text.char_indices().nth(SHORT_TEXT_CHARS) {
             text = &text[..end];
             notes.push("start only".to_owned());

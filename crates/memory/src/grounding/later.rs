@@ -131,16 +131,16 @@ impl Memories {
 
     /// Returns false, and saves nothing, if the entry's grounding has changed since it was loaded.
     pub(crate) async fn save_grounding(&self, entry: &Entry, grounding: &Grounding) -> Result<bool, MemoryError> {
-        let mut desk = self.desk(&entry.tenant, SYSTEM, false).await?;
+        let mut transaction = self.begin(&entry.tenant, SYSTEM, false).await?;
         let work = async {
-            desk.tx.lock_user(&entry.row.user_id).await?;
-            let held = desk.tx.find(Among::Id(&entry.id)).await?.pop();
+            transaction.store.lock_user(&entry.row.user_id).await?;
+            let held = transaction.store.find(Among::Id(&entry.id)).await?.pop();
             let Some(held) = held.filter(|held| held.grounding == entry.row.grounding) else { return Ok(false) };
-            desk.tx.reground(&held, &grounding.stored()).await?;
+            transaction.store.reground(&held, &grounding.stored()).await?;
             Ok(true)
         };
         let work = work.await;
-        Ok(desk.close(work, false).await?.0)
+        Ok(transaction.close(work, false).await?.0)
     }
 
     /// Whoever confirms a memory says that it holds given the present values. What cannot be read keeps its pin.

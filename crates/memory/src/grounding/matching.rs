@@ -55,9 +55,8 @@ impl Surroundings {
 
     fn record(&self, Row { resolved, role }: &Row) -> Record {
         let Target { ty, key, .. } = &resolved.want.target;
-        let is_foreign_key = |column: &Name| {
-            ty.belongs_to.iter().any(|relation| !relation.parent.is_empty() && relation.by.contains(column))
-        };
+        let is_foreign_key =
+            |column: &Name| ty.belongs_to.iter().any(|relation| !relation.is_finder() && relation.by.contains(column));
         let former = self.former.get(key).map_or(&[][..], Vec::as_slice);
         let mut fields = Vec::new();
         for field in resolved.fields() {

@@ -29,7 +29,7 @@ fn dirtied(entry: &Entry, finding: &Finding) -> Dirtied {
     let cause = finding.changes.first().cloned().unwrap_or_default();
     Dirtied {
         memory: entry.id.clone(),
-        subject: entry.row.subject.clone(),
+        home: entry.row.home.clone(),
         user_id: entry.row.user_id.clone(),
         reason: finding.reason,
         entity: cause.entity,

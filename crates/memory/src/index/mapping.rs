@@ -99,7 +99,7 @@ impl Indexer {
             let rows = format!("{:?} {:?} {:?}", ty.mapping(), state.truncate.watermark, state.counted_since());
             let sweep = Sweep::Watching { tenant, kind: &ty.name };
             self.note(place, &format!("rows {tenant} {}", ty.name), rows.clone(), Some(sweep)).await?;
-            for relation in ty.belongs_to.iter().filter(|relation| !relation.parent.is_empty()) {
+            for relation in ty.belongs_to.iter().filter(|relation| !relation.is_finder()) {
                 let members = format!("{rows} {:?}", state.sweep.watermark);
                 let sweep = Sweep::Watching { tenant, kind: &relation.kind };
                 self.note(place, &format!("rows {tenant} {}", relation.kind), members, Some(sweep)).await?;
@@ -221,7 +221,7 @@ impl Indexer {
                 let (kind, relation) = kind.split_once('/').map_or((&**kind, None), |(kind, name)| (kind, Some(name)));
                 update.dirtied.push(Dirtied {
                     memory,
-                    subject: home.subject,
+                    home: home.home,
                     user_id: home.user_id,
                     reason: Some(Reason::Changed),
                     entity: Some(format!("{kind}:{id}")),

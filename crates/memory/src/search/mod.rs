@@ -77,7 +77,7 @@ impl Memories {
         let shared = (user.is_none() || !filter.own_only).then_some("");
         let scope = EntryFilter {
             state: StateFilter::Latest(state.code()),
-            subject: subject.as_deref(),
+            home: subject.as_deref(),
             user_ids: Some(shared.into_iter().chain(user).collect()),
             agent_id: filter.agent_id.as_deref(),
             run_id: filter.run_id.as_deref(),

@@ -13,8 +13,8 @@ use utoipa::ToSchema;
 use super::steps::{Step, take};
 use super::{Format, Item, Numbered, json, markdown};
 use crate::body::Body;
-use crate::desk::{Desk, Prepared};
 use crate::request::check_label;
+use crate::transaction::{Prepared, Transaction};
 use crate::{Action, Caller, Entry, Memories, MemoryError, NewMemory, State};
 
 const PROBLEMS_SHOWN: usize = 20;
@@ -115,9 +115,9 @@ impl Memories {
             ]));
         }
         let steps = self.plan_all(caller, items, &import).await?;
-        let mut desk = self.desk(&caller.tenant, &caller.author, true).await?;
-        let work = self.carry_out(&mut desk, steps, &import).await;
-        desk.close(work, import.dry_run).await
+        let mut transaction = self.begin(&caller.tenant, &caller.author, true).await?;
+        let work = self.carry_out(&mut transaction, steps, &import).await;
+        transaction.close(work, import.dry_run).await
     }
 
     /// Several at a time, since each may wait for its source.
@@ -225,7 +225,7 @@ impl Memories {
 
     async fn carry_out(
         &self,
-        desk: &mut Desk<'_>,
+        transaction: &mut Transaction<'_>,
         steps: Vec<(usize, Step)>,
         import: &Import,
     ) -> Result<Imported, MemoryError> {
@@ -235,7 +235,7 @@ impl Memories {
         if import.mode == Mode::Replace {
             let scope = EntryFilter {
                 state: StateFilter::Latest(State::Active.code()),
-                subject: import.about.as_deref(),
+                home: import.about.as_deref(),
                 user_ids: import.user_id.as_deref().map(|user| vec![user]),
                 agent_id: import.agent_id.as_deref(),
                 run_id: import.run_id.as_deref(),
@@ -244,15 +244,15 @@ impl Memories {
                 before: None,
                 limit: i64::MAX,
             };
-            outgoing = desk.tx.list(&scope).await?;
-            desk.spare = outgoing.len() as i64;
+            outgoing = transaction.store.list(&scope).await?;
+            transaction.spare = outgoing.len() as i64;
         }
         let mut steps = steps.into_iter().peekable();
         while steps.peek().is_some() {
             let some: Vec<_> = steps.by_ref().take(PLACED_AT_ONCE).collect();
-            desk.expect(some.iter().filter_map(|(_, step)| step.body()).collect()).await?;
+            transaction.expect(some.iter().filter_map(|(_, step)| step.body()).collect()).await?;
             for (line, step) in some {
-                match take(desk, step, import, &mut counts).await {
+                match take(transaction, step, import, &mut counts).await {
                     Ok(ids) => kept.extend(ids),
                     Err(error) => return Err(MemoryError::BadImport(vec![on_line(line, error)?])),
                 }
@@ -261,13 +261,14 @@ impl Memories {
         }
         for row in outgoing.into_iter().filter(|row| !kept.contains(&row.id) && !kept.contains(&row.chain)) {
             // A new memory with its subject may have superseded it just now.
-            if let Some(entry) = desk.find(Among::Id(&row.id)).await?.pop().filter(|entry| entry.state == State::Active)
+            if let Some(entry) =
+                transaction.find(Among::Id(&row.id)).await?.pop().filter(|entry| entry.state == State::Active)
             {
-                desk.end(&entry, Action::Retract, "an import replaced its scope").await?;
+                transaction.end(&entry, Action::Retract, "an import replaced its scope").await?;
                 counts.retracted += 1;
             }
         }
-        desk.audit("import", &counts);
+        transaction.audit("import", &counts);
         Ok(counts)
     }
 }

@@ -8,7 +8,7 @@ use driftline_store::Among;
 use super::json::{Exported, Stored};
 use super::{Import, Imported, Mode};
 use crate::body::Body;
-use crate::desk::{Desk, Draft, Placed, Prepared};
+use crate::transaction::{Draft, Placed, Prepared, Transaction};
 use crate::{Action, Entry, MemoryError, Outcome, State};
 
 pub(super) enum Step {
@@ -27,7 +27,7 @@ impl Step {
 
 /// Returns the entries or chains that the step speaks for.
 pub(super) async fn take(
-    desk: &mut Desk<'_>,
+    transaction: &mut Transaction<'_>,
     step: Step,
     import: &Import,
     counts: &mut Imported,
@@ -35,17 +35,17 @@ pub(super) async fn take(
     match step {
         Step::Keep(entry) => {
             counts.unchanged += 1;
-            reinstate(desk, &entry.id, import, counts).await?;
+            reinstate(transaction, &entry.id, import, counts).await?;
             Ok(vec![entry.row.chain.clone()])
         }
         Step::Write(Prepared { body, replaced: None, .. }, id)
-            if was_erased(desk, &body, id.as_deref().as_slice(), Timestamp::NEVER).await? =>
+            if was_erased(transaction, &body, id.as_deref().as_slice(), Timestamp::NEVER).await? =>
         {
             counts.erased += 1;
             Ok(Vec::new())
         }
         Step::Write(prepared, _) => {
-            let Placed { id, outcome, .. } = desk.place(&prepared, import.mode == Mode::Merge).await?;
+            let Placed { id, outcome, .. } = transaction.place(&prepared, import.mode == Mode::Merge).await?;
             let replaced = prepared.replaced;
             *match outcome {
                 Outcome::Created if replaced.is_some() => &mut counts.revised,
@@ -56,9 +56,9 @@ pub(super) async fn take(
             Ok([id].into_iter().chain(replaced.map(|old| old.row.chain.clone())).collect())
         }
         Step::Restore(stored) => {
-            restore(desk, &stored, counts).await?;
+            restore(transaction, &stored, counts).await?;
             if stored.envelope.state == State::Active {
-                reinstate(desk, &stored.envelope.id, import, counts).await?;
+                reinstate(transaction, &stored.envelope.id, import, counts).await?;
             }
             Ok(vec![stored.envelope.chain])
         }
@@ -66,12 +66,17 @@ pub(super) async fn take(
 }
 
 /// After a replace the scope holds what the file shows as active. Undoing a retraction takes an admin.
-async fn reinstate(desk: &mut Desk<'_>, id: &str, import: &Import, counts: &mut Imported) -> Result<(), MemoryError> {
-    let entry = if import.mode == Mode::Replace { desk.find(Among::Id(id)).await?.pop() } else { None };
+async fn reinstate(
+    transaction: &mut Transaction<'_>,
+    id: &str,
+    import: &Import,
+    counts: &mut Imported,
+) -> Result<(), MemoryError> {
+    let entry = if import.mode == Mode::Replace { transaction.find(Among::Id(id)).await?.pop() } else { None };
     match entry {
         Some(entry) if entry.state == State::Retracted && import.is_admin && !entry.is_unapproved() => {
             counts.reinstated += 1;
-            desk.end(&entry, Action::Approve, "an import reinstated it").await
+            transaction.end(&entry, Action::Approve, "an import reinstated it").await
         }
         Some(entry) if matches!(entry.state, State::Retracted | State::Superseded) => {
             let state = entry.state.code();
@@ -81,42 +86,47 @@ async fn reinstate(desk: &mut Desk<'_>, id: &str, import: &Import, counts: &mut 
     }
 }
 
-async fn was_erased(desk: &mut Desk<'_>, body: &Body, ids: &[&str], written: Timestamp) -> Result<bool, MemoryError> {
+async fn was_erased(
+    transaction: &mut Transaction<'_>,
+    body: &Body,
+    ids: &[&str],
+    written: Timestamp,
+) -> Result<bool, MemoryError> {
     let entries = ids.iter().copied().chain(body.premises()).map(|id| ["entry", id]);
     let names = entries
         .chain(body.entities().map(|entity| ["entity", entity]))
         .chain(body.user_id.as_deref().map(|user| ["user", user]));
-    Ok(desk.tx.erased_at(&names.collect::<Vec<_>>()).await? > Some(written))
+    Ok(transaction.store.erased_at(&names.collect::<Vec<_>>()).await? > Some(written))
 }
 
 /// Appends an entry as it was, or the acts that it has gained since this store last saw it.
 async fn restore(
-    desk: &mut Desk<'_>,
+    transaction: &mut Transaction<'_>,
     Stored { envelope, body }: &Stored,
     counts: &mut Imported,
 ) -> Result<(), MemoryError> {
     let conflict = |problem: &str| Err(MemoryError::Invalid(format!("memory {} {problem}", envelope.id)));
-    let mut entry = desk.find(Among::Id(&envelope.id)).await?.pop();
+    let mut entry = transaction.find(Among::Id(&envelope.id)).await?.pop();
     if entry.is_none() {
-        if was_erased(desk, body, &[&envelope.id, &envelope.chain], envelope.created_at).await? {
+        if was_erased(transaction, body, &[&envelope.id, &envelope.chain], envelope.created_at).await? {
             // Its later revisions go with it, even in a store that never had them.
-            desk.tx.forbid(&[["entry", &envelope.chain]]).await?;
+            transaction.store.forbid(&[["entry", &envelope.chain]]).await?;
             counts.erased += 1;
             return Ok(());
         }
-        let last = desk.find(Among::Chain(&envelope.chain)).await?.pop();
+        let last = transaction.find(Among::Chain(&envelope.chain)).await?.pop();
         let continues = last.as_ref().map_or(envelope.chain == envelope.id, |last| last.body.user_id == body.user_id);
         if !continues || last.as_ref().map(|last| &last.id) != envelope.supersedes.as_ref() {
             return conflict("does not continue its chain as this store has it; keep each chain whole and in order");
         }
         let grounding = envelope.grounding.as_ref().map(Exported::restored);
         let (id, author, at) = (&*envelope.id, &*envelope.author, envelope.created_at);
-        desk.append(Draft { id, author, at, body, grounding: grounding.as_ref() }, last.as_deref()).await?;
+        transaction.append(Draft { id, author, at, body, grounding: grounding.as_ref() }, last.as_deref()).await?;
         *if last.is_some() { &mut counts.revised } else { &mut counts.created } += 1;
         if envelope.acts.is_empty() {
             return Ok(());
         }
-        entry = desk.find(Among::Id(&envelope.id)).await?.pop();
+        entry = transaction.find(Among::Id(&envelope.id)).await?.pop();
     } else {
         counts.unchanged += 1;
     }
@@ -128,7 +138,7 @@ async fn restore(
     }
     if entry.row.latest == entry.id && envelope.acts.starts_with(&entry.acts) {
         for act in &envelope.acts[entry.acts.len()..] {
-            entry = desk.replay(&entry, act).await?;
+            entry = transaction.replay(&entry, act).await?;
         }
     }
     Ok(())

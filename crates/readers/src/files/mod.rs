@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use driftline_core::{ColumnType, EntityId, EntityType, Name, Sight, Value};
+use driftline_core::{ColumnType, EntityId, EntityType, Name, Value, Visibility};
 use tokio::time::Instant;
 use url::Url;
 
@@ -70,7 +70,7 @@ impl Files {
         // Another spelling gets the id alone, so that a missing file too is known under one id.
         let values = if id == *asked { self.values(ty, path, deadline).await? } else { Some(Vec::new()) };
         let rows = values.map(|values| SourceRow { id, asked: None, values }).into_iter().collect();
-        Ok(Reading { rows, columns, sight: Sight::default() })
+        Ok(Reading { rows, columns, visibility: Visibility::default() })
     }
 
     async fn values(

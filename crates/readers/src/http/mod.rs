@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use driftline_core::{EntityId, EntityType, Name, Sight};
+use driftline_core::{EntityId, EntityType, Name, Visibility};
 use moka::sync::Cache;
 use reqwest::header::{ACCEPT, AUTHORIZATION, CACHE_CONTROL, ETAG, HeaderMap, HeaderValue, IF_NONE_MATCH};
 use reqwest::{Client, Response, StatusCode};
@@ -91,7 +91,7 @@ impl Http {
         let sent = SystemTime::now().into();
         let response = self.authorized(&url, known.as_deref(), guard, deadline).await?;
         check_pause(&response)?;
-        let sight = Sight { snapshot: None, lag: lag(response.headers(), sent, ty.timing()) };
+        let visibility = Visibility { snapshot: None, lag: lag(response.headers(), sent, ty.timing()) };
         let row = match (response.status(), known) {
             (StatusCode::NOT_MODIFIED, Some(known)) => Some(known.row.clone()),
             (StatusCode::NOT_FOUND | StatusCode::GONE, _) => {
@@ -109,7 +109,7 @@ impl Http {
             }
             (status, _) => return Err(refusal(ty, status)),
         };
-        Ok(Reading { rows: row.into_iter().collect(), columns: [].into(), sight })
+        Ok(Reading { rows: row.into_iter().collect(), columns: [].into(), visibility })
     }
 
     async fn authorized(

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use driftline_core::Sight;
+use driftline_core::Visibility;
 use sqlx::mysql::MySqlRow;
 use sqlx::{AssertSqlSafe, MySqlConnection, Row};
 use tokio::time::Instant;
@@ -57,7 +57,7 @@ impl Table for MySqlTable {
         };
         let rows = rows.iter().map(row).collect::<sqlx::Result<_>>();
         let rows = rows.map_err(|_| ReadError::Unavailable("MySQL returned a malformed row".into()))?;
-        Ok(Selected { rows, sight: Sight { snapshot: None, lag } })
+        Ok(Selected { rows, visibility: Visibility { snapshot: None, lag } })
     }
 }
 

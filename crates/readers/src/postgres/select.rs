@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use driftline_core::{Lag, Sight};
+use driftline_core::{Lag, Visibility};
 use sqlx::AssertSqlSafe;
 use tokio::time::Instant;
 
@@ -63,7 +63,7 @@ impl Table for PgTable {
         let rows = rows.ok_or_else(|| ReadError::Unavailable("Postgres returned a malformed row".into()))?;
         // A standby's snapshot lists no running transactions, so it would claim to see uncommitted ones.
         let snapshot = if lag == Lag::Unknown { snapshot.parse().ok() } else { None };
-        Ok(Selected { rows, sight: Sight { snapshot, lag } })
+        Ok(Selected { rows, visibility: Visibility { snapshot, lag } })
     }
 }
 

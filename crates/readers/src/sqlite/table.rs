@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use driftline_core::{EntityType, Name, Sight};
+use driftline_core::{EntityType, Name, Visibility};
 use serde_json::Value as Json;
 use sqlx::sqlite::SqliteRow;
 use sqlx::{AssertSqlSafe, Row, SqliteConnection};
@@ -114,7 +114,7 @@ impl Table for SqliteTable {
             Ok((asked, values.collect::<sqlx::Result<_>>()?))
         };
         let rows = rows.await.map_err(failed)?.iter().map(row).collect::<sqlx::Result<_>>().map_err(failed)?;
-        Ok(Selected { rows, sight: Sight::default() })
+        Ok(Selected { rows, visibility: Visibility::default() })
     }
 }
 

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use driftline_core::{ColumnType, EntityId, FieldSpec, Sight, Source, Timing, Value, ValuesFrom};
+use driftline_core::{ColumnType, EntityId, FieldSpec, Source, Timing, Value, ValuesFrom, Visibility};
 use serde_json::json;
 use sqlx::Connection;
 use tempfile::TempDir;
@@ -76,7 +76,7 @@ async fn declared_and_configured_types_guide_spelling_and_misfits_keep_their_sto
 
     let reading = crm.read(&ty, &["1", "3", "2"]).await.unwrap();
     assert_eq!(matches(&reading), [(0, "1"), (2, "2")]);
-    assert_eq!((reading.columns.len(), &reading.sight), (11, &Sight::default()));
+    assert_eq!((reading.columns.len(), &reading.visibility), (11, &Visibility::default()));
     let fitting = json!({"id": 1, "vip": true, "born": "2026-03-04", "seen": "2026-03-04T10:15:02.12Z",
         "prefs": {"b": 1}, "due": 60419.76, "photo": "AP8=", "doc": [1], "flag": false, "twice": 2});
     assert_values(&reading.rows[0], fitting);

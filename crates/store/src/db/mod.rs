@@ -122,10 +122,15 @@ impl Db {
     pub async fn query_plain(&self, sql: &str) -> Result<Vec<Row>> {
         match self {
             // The rows come as text, in which sqlx reads bytes only as hex.
-            Self::Postgres(pool) => {
-                Tx::alone(Conn::Postgres(pool.acquire().await?), &format!("SET LOCAL bytea_output = 'hex'; {sql}"))
-                    .await
-            }
+            Self::Postgres(_) => self.query_text(&format!("SET LOCAL bytea_output = 'hex'; {sql}")).await,
+            Self::Sqlite { .. } => self.query_text(sql).await,
+        }
+    }
+
+    /// The same, for a statement that gives no bytes.
+    pub async fn query_text(&self, sql: &str) -> Result<Vec<Row>> {
+        match self {
+            Self::Postgres(pool) => Tx::alone(Conn::Postgres(pool.acquire().await?), sql).await,
             Self::Sqlite { readers, .. } => Tx::alone(Conn::Sqlite(readers.acquire().await?), sql).await,
         }
     }

@@ -53,7 +53,7 @@ impl Store {
             "SELECT entry, subject, user_id FROM chains WHERE state || '' = 'active' AND tenant = $1 AND entry";
         let mut homes = Vec::new();
         for row in self.query_index(&self.db.for_each(select, 2), &args![tenant, entries]).await? {
-            homes.push((row.get(0)?, MemoryChange { subject: row.get(1)?, user_id: row.get(2)?, ended: None }));
+            homes.push((row.get(0)?, MemoryChange { home: row.get(1)?, user_id: row.get(2)?, ended: None }));
         }
         Ok(homes)
     }
@@ -83,7 +83,7 @@ impl Store {
     fn dirty_among<'a>(&self, tenant: &'a str, filter: &EntryFilter<'a>) -> (String, Vec<Arg<'a>>) {
         let mut values = vec![Arg::from(tenant)];
         // One entity or user has few memories, so those are found first. Otherwise the dirty ones are.
-        let is_narrow = filter.subject.is_some() || filter.user_ids.as_ref().is_some_and(|users| users.len() == 1);
+        let is_narrow = filter.home.is_some() || filter.user_ids.as_ref().is_some_and(|users| users.len() == 1);
         let mut conditions = filter.narrowing(if is_narrow { "c.entry" } else { "x.entry" }, &mut values);
         if let Some(users) = &filter.user_ids {
             values.push(users.clone().into());

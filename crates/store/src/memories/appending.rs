@@ -25,7 +25,7 @@ pub struct NewEntry<'a> {
     /// Its words as the text index holds them, each with its count.
     pub terms: &'a [(String, i64)],
     pub state: &'a str,
-    pub subject: &'a str,
+    pub home: &'a str,
     pub user_id: &'a str,
     pub agent_id: &'a str,
     pub run_id: &'a str,
@@ -61,7 +61,7 @@ impl MemoryTx<'_> {
             grounding: new.grounding.map(|grounding| grounding.bytes.clone()),
             acts: Vec::new(),
             latest: new.id.into(),
-            subject: new.subject.into(),
+            home: new.home.into(),
             user_id: new.user_id.into(),
         };
         // One statement cannot write a chain's row twice.
@@ -86,11 +86,7 @@ impl MemoryTx<'_> {
             fingerprint: new.fingerprint.into(),
         });
         self.logged.memories.extend(new.supersedes.map(|prev| change(prev, true)));
-        self.logged.memories.push(MemoryChange {
-            subject: new.subject.into(),
-            user_id: new.user_id.into(),
-            ended: None,
-        });
+        self.logged.memories.push(MemoryChange { home: new.home.into(), user_id: new.user_id.into(), ended: None });
         Ok(row)
     }
 
@@ -125,7 +121,7 @@ impl MemoryTx<'_> {
                 &*row.chain,
                 id,
                 state,
-                &*row.subject,
+                &*row.home,
                 user,
                 agent,
                 run,

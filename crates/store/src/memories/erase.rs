@@ -6,7 +6,7 @@ use driftline_core::{EntityKey, EntityType, Mark, Source, Timestamp};
 
 use super::MemoryTx;
 use crate::db::{Arg, args};
-use crate::{Result, Store, blob, former, now};
+use crate::{Part, RecordId, RecordKey, Result, Store, blob, former, now};
 
 impl Store {
     /// Call after an erasure has committed. Says whether the engine's own files could be cleared of old versions.
@@ -38,6 +38,15 @@ impl MemoryTx<'_> {
 
     /// Removes whole chains, given the ids of all their revisions.
     pub async fn erase_entries(&mut self, ids: Vec<&str>) -> Result<()> {
+        let sql = format!(
+            "SELECT DISTINCT subject, user_id FROM chains WHERE tenant = $1 AND entry {}",
+            self.store.db.among(2)
+        );
+        for row in self.tx.query(&sql, &args![self.tenant, ids.clone()]).await? {
+            if let Some(key) = RecordKey::of_memories(&self.logged.tenant, row.get(0)?, row.get(1)?) {
+                self.erased_records.push(key.id(self.store.digester()));
+            }
+        }
         for (table, column) in [
             ("bodies", "entry"),
             ("deps", "entry"),
@@ -63,6 +72,7 @@ impl MemoryTx<'_> {
             .await?;
         let mut mark: Mark = row.map(|row| blob::decode(row.get(0)?, "a mark")).transpose()?.unwrap_or_default();
         mark.erase(now());
+        self.erased_records.push(RecordId::new(self.store.digester(), key, &Part::Facts));
         former::erase(&mut self.tx, key).await?;
         let sql = "INSERT INTO marks VALUES ($1, $2, $3, $4) ON CONFLICT (tenant, kind, id) DO UPDATE SET mark = $4";
         self.tx.execute(sql, &args![tenant, kind, id, &blob::encode(&mark)[..]]).await?;
@@ -70,7 +80,7 @@ impl MemoryTx<'_> {
         let sql = "INSERT INTO reads VALUES ($1, $2, $3, $4, $4, $5) \
                    ON CONFLICT (tenant, kind, id) DO UPDATE SET version = $4, at = $4, read = $5";
         self.tx.execute(sql, &args![tenant, kind, id, i64::MAX, &[0u8][..]]).await?;
-        for finder in ty.belongs_to.iter().filter(|relation| relation.parent.is_empty()) {
+        for finder in ty.belongs_to.iter().filter(|relation| relation.is_finder()) {
             let sql = "DELETE FROM links WHERE tenant = $1 AND kind = $2 AND child = $3";
             self.tx.execute(sql, &args![tenant, &*finder.kind, id]).await?;
         }
@@ -81,7 +91,7 @@ impl MemoryTx<'_> {
     pub async fn erase_leftovers(&mut self, ty: &EntityType) -> Result<()> {
         let sql = "UPDATE dead_letters SET payload = NULL WHERE tenant = $1 AND source = $2 AND payload IS NOT NULL";
         self.tx.execute(sql, &args![self.tenant, &*ty.source.name]).await?;
-        for finder in ty.belongs_to.iter().filter(|relation| relation.parent.is_empty()) {
+        for finder in ty.belongs_to.iter().filter(|relation| relation.is_finder()) {
             let sql = "DELETE FROM marks WHERE tenant = $1 AND kind = $2 \
                        AND NOT EXISTS (SELECT 1 FROM links l WHERE l.tenant = $1 AND l.kind = $2 AND l.parent = marks.id)";
             self.tx.execute(sql, &args![self.tenant, &*finder.kind]).await?;

@@ -1,17 +1,12 @@
 //! What an entry's text states (M8). The store keeps it opaque, beside the entities that it names.
 
 use super::write::change;
-use super::{EVERY, EntryRow, MemoryTx, select};
+use super::{EVERY, EntryRow, MemoryTx, Tag, select};
 use crate::Result;
 use crate::db::args;
 
 /// What precedes a mentioned entity in `deps`.
 pub(crate) const MENTION: &str = "mention ";
-
-/// The target that finds the entries which mention this entity.
-pub fn mention_target(entity: &str) -> String {
-    format!("{MENTION}{entity}")
-}
 
 #[derive(Clone, Debug)]
 pub struct StoredGrounding {
@@ -22,7 +17,7 @@ pub struct StoredGrounding {
 
 impl StoredGrounding {
     pub(super) fn targets(&self) -> Vec<String> {
-        self.entities.iter().map(|entity| mention_target(entity)).collect()
+        self.entities.iter().map(|entity| Tag::Mention(entity).stored()).collect()
     }
 }
 
@@ -47,7 +42,7 @@ impl MemoryTx<'_> {
     /// Every revision, in any state, that mentions one of these entities.
     pub async fn mentioning(&mut self, entities: Vec<&str>) -> Result<Vec<EntryRow>> {
         self.insert_held_back().await?;
-        let targets: Vec<_> = entities.into_iter().map(mention_target).collect();
+        let targets: Vec<_> = entities.into_iter().map(|entity| Tag::Mention(entity).stored()).collect();
         let targets: Vec<_> = targets.iter().map(String::as_str).collect();
         let among = self.store.db.among(2);
         let sql = format!("{EVERY} AND e.id IN (SELECT entry FROM deps WHERE tenant = $1 AND target {among})");

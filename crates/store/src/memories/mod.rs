@@ -5,6 +5,7 @@ mod erase;
 mod foresight;
 mod groundings;
 mod read;
+mod tag;
 mod terms;
 mod vectors;
 mod write;
@@ -12,8 +13,11 @@ mod write;
 pub use appending::NewEntry;
 use driftline_core::Timestamp;
 pub(crate) use groundings::MENTION;
-pub use groundings::{StoredGrounding, mention_target};
+pub use groundings::StoredGrounding;
+pub(crate) use read::Best;
 pub use read::{EntryFilter, StateFilter};
+use serde::{Deserialize, Serialize};
+pub use tag::Tag;
 pub use terms::Postings;
 pub use vectors::{Embedded, Nearest, Unembedded};
 pub use write::{Among, MemoryTx, NewReply, Reply};
@@ -22,21 +26,23 @@ use crate::Result;
 use crate::db::{Arg, Db, Tx, args};
 
 /// An entry, with what has been done to it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct EntryRow {
     pub id: String,
     pub chain: String,
     pub prev: Option<String>,
     pub author: String,
     pub at: Timestamp,
+    #[serde(with = "serde_bytes")]
     pub body: Vec<u8>,
     /// Absent if nothing has grounded it yet.
+    #[serde(with = "serde_bytes")]
     pub grounding: Option<Vec<u8>>,
     /// The oldest first.
     pub acts: Vec<Vec<u8>>,
-    /// The chain's last entry. `subject` and `user_id` are that one's.
+    /// The chain's last entry. `home` and `user_id` are that one's.
     pub latest: String,
-    pub subject: String,
+    pub home: String,
     pub user_id: String,
 }
 
@@ -64,7 +70,7 @@ async fn select(db: &Db, tx: &mut Tx, conditions: &str, values: &[Arg<'_>]) -> R
             grounding: row.get(9)?,
             acts: Vec::new(),
             latest: row.get(6)?,
-            subject: row.get(7)?,
+            home: row.get(7)?,
             user_id: row.get(8)?,
         });
     }

@@ -3,7 +3,7 @@
 use driftline_core::Timestamp;
 
 use super::{EVERY, EntryRow, LAST, select};
-use crate::db::{Arg, args};
+use crate::db::{Arg, Db, Tx, args};
 use crate::{Result, Store};
 
 /// A condition on the chain `c`.
@@ -22,7 +22,7 @@ pub enum StateFilter<'a> {
 #[derive(Clone, Debug)]
 pub struct EntryFilter<'a> {
     pub state: StateFilter<'a>,
-    pub subject: Option<&'a str>,
+    pub home: Option<&'a str>,
     /// Any of these; an empty string stands for no user.
     pub user_ids: Option<Vec<&'a str>>,
     pub agent_id: Option<&'a str>,
@@ -91,7 +91,7 @@ impl<'a> EntryFilter<'a> {
 
     pub(crate) fn narrowing(&self, entry: &str, values: &mut Vec<Arg<'a>>) -> String {
         let mut sql = String::new();
-        for (column, value) in [("subject", self.subject), ("agent_id", self.agent_id), ("run_id", self.run_id)] {
+        for (column, value) in [("subject", self.home), ("agent_id", self.agent_id), ("run_id", self.run_id)] {
             if let Some(value) = value {
                 values.push(value.into());
                 sql += &format!(" AND c.{column} = ${}", values.len());
@@ -110,6 +110,36 @@ fn by_dirt(dirty: bool) -> String {
     format!("AND {} {IS_DIRTY}", if dirty { "" } else { "NOT" })
 }
 
+/// The `limit` highest-ranked active entries of one user, or of none, for each of some subjects.
+pub(crate) struct Best<'a> {
+    pub tenant: &'a str,
+    pub homes: &'a [String],
+    pub user_id: &'a str,
+    pub limit: i64,
+    /// Only among those that are in the index of dirty ones, or only among those that are not.
+    pub dirty: Option<bool>,
+}
+
+impl Best<'_> {
+    pub async fn select(&self, db: &Db, tx: &mut Tx) -> Result<Vec<EntryRow>> {
+        let best = format!(
+            "SELECT entry FROM chains c WHERE tenant = $1 AND subject = s.value AND user_id = $3 AND state = 'active' \
+             {} ORDER BY rank DESC, entry DESC LIMIT $4",
+            self.dirty.map(by_dirt).unwrap_or_default()
+        );
+        let best = match db {
+            // As an array it is no part of the join, which halves the time to plan.
+            Db::Postgres(_) => format!("= ANY(ARRAY(SELECT n.entry FROM unnest($2) AS s (value), LATERAL ({best}) n))"),
+            Db::Sqlite { .. } => format!(
+                "IN (SELECT n.entry FROM json_each($2) s CROSS JOIN chains n ON n.tenant = $1 AND n.entry IN ({best}))"
+            ),
+        };
+        let homes: Vec<_> = self.homes.iter().map(String::as_str).collect();
+        select(db, tx, &format!("{LAST} AND c.entry {best}"), &args![self.tenant, homes, self.user_id, self.limit])
+            .await
+    }
+}
+
 impl Store {
     pub async fn entries(&self, tenant: &str, ids: Vec<&str>) -> Result<Vec<EntryRow>> {
         self.select(&format!("{EVERY} AND e.id {}", self.db.among(2)), &args![tenant, ids]).await
@@ -121,29 +151,6 @@ impl Store {
         self.select(&sql, &values).await
     }
 
-    /// The `limit` highest-ranked active entries of one user, or of none, for each of these subjects.
-    pub async fn entries_about(
-        &self,
-        tenant: &str,
-        subjects: Vec<&str>,
-        user_id: &str,
-        limit: i64,
-    ) -> Result<Vec<EntryRow>> {
-        self.best_about("", &args![tenant, subjects, user_id, limit]).await
-    }
-
-    /// The same, among those that are in the index of dirty ones, or among those that are not.
-    pub async fn entries_about_by_dirt(
-        &self,
-        tenant: &str,
-        subjects: Vec<&str>,
-        user_id: &str,
-        limit: i64,
-        dirty: bool,
-    ) -> Result<Vec<EntryRow>> {
-        self.best_about(&by_dirt(dirty), &args![tenant, subjects, user_id, limit]).await
-    }
-
     /// The `limit` highest-ranked active entries of a user, whatever they are about, among the dirty or the others.
     pub async fn entries_of_user(&self, tenant: &str, user_id: &str, limit: i64, dirty: bool) -> Result<Vec<EntryRow>> {
         let best = format!(
@@ -152,22 +159,6 @@ impl Store {
             by_dirt(dirty)
         );
         self.select(&format!("{LAST} AND c.entry IN ({best})"), &args![tenant, user_id, limit]).await
-    }
-
-    async fn best_about(&self, also: &str, values: &[Arg<'_>]) -> Result<Vec<EntryRow>> {
-        let best = format!(
-            "SELECT entry FROM chains c WHERE tenant = $1 AND subject = s.value AND user_id = $3 AND state = 'active' \
-             {also} ORDER BY rank DESC, entry DESC LIMIT $4"
-        );
-        let best = match self.engine() {
-            // As an array it is no part of the join, which halves the time to plan.
-            "postgres" => format!("= ANY(ARRAY(SELECT n.entry FROM unnest($2) AS s (value), LATERAL ({best}) n))"),
-            _ => format!(
-                "IN (SELECT n.entry FROM json_each($2) s CROSS JOIN chains n ON n.tenant = $1 AND n.entry IN ({best}))"
-            ),
-        };
-        let sql = format!("{LAST} AND c.entry {best} ORDER BY c.rank DESC, c.entry DESC");
-        self.select(&sql, values).await
     }
 
     /// Every entry of these chains, in no order.

@@ -12,9 +12,11 @@ use super::appending::HeldBack;
 use super::{EVERY, EntryFilter, EntryRow, LAST, select};
 use crate::db::{Arg, Tx, args};
 use crate::log::{self, Cursor, LogEntry, MemoryChange, Receipt};
-use crate::{AuditRow, Result, Store, audit, now};
+use crate::{AuditRow, RecordId, Result, Store, audit, now};
 
 const BULK_STATEMENT_TIMEOUT: Duration = Duration::from_secs(120);
+/// A larger erasure empties the caches.
+const MOST_ERASED_RECORDS_LISTED: usize = 50_000;
 
 /// Which entries to find inside a transaction.
 pub enum Among<'a> {
@@ -66,6 +68,7 @@ pub struct MemoryTx<'a> {
     pub(super) unused_keys: HashSet<String>,
     /// Whether the tenant has ever erased anything, once that has been asked.
     pub(super) has_erasures: Option<bool>,
+    pub(super) erased_records: Vec<RecordId>,
     pub audit: Vec<AuditRow>,
     pub replies: Vec<NewReply>,
     _turn: OwnedSemaphorePermit,
@@ -109,6 +112,7 @@ impl Store {
             held_back: Vec::new(),
             unused_keys: HashSet::new(),
             has_erasures: None,
+            erased_records: Vec::new(),
             audit: Vec::new(),
             replies: Vec::new(),
             _turn: turn,
@@ -183,11 +187,11 @@ impl MemoryTx<'_> {
     }
 
     /// How many chains in this state a user has or, with no user, a subject has; and the lowest-ranked few.
-    pub async fn census(&mut self, user_id: &str, subject: &str, state: &str, few: i64) -> Result<(i64, Vec<String>)> {
+    pub async fn census(&mut self, user_id: &str, home: &str, state: &str, few: i64) -> Result<(i64, Vec<String>)> {
         self.insert_held_back().await?;
-        let of_subject = if user_id.is_empty() { "subject = $4" } else { "$4 = $4" };
-        let scope = format!("FROM chains WHERE tenant = $1 AND user_id = $2 AND state = $3 AND {of_subject}");
-        let values = args![self.tenant, user_id, state, subject];
+        let of_home = if user_id.is_empty() { "subject = $4" } else { "$4 = $4" };
+        let scope = format!("FROM chains WHERE tenant = $1 AND user_id = $2 AND state = $3 AND {of_home}");
+        let values = args![self.tenant, user_id, state, home];
         let count =
             self.tx.first(&format!("SELECT count(*) {scope}"), &values).await?.map_or(Ok(0), |row| row.get(0))?;
         if few == 0 {
@@ -220,6 +224,9 @@ impl MemoryTx<'_> {
         audit::insert(tx, self.tenant, &self.audit).await?;
         let mut seen = HashSet::new();
         self.logged.memories.retain(|change| seen.insert(change.clone()));
+        if self.logged.erased && self.erased_records.len() <= MOST_ERASED_RECORDS_LISTED {
+            self.logged.erased_records = Some(self.erased_records);
+        }
         let silent = self.logged.memories.is_empty() && !self.logged.erased;
         let cursor = if silent { log::head(tx).await? } else { log::append(tx, &self.logged).await? };
         let at = now().micros();
@@ -233,9 +240,5 @@ impl MemoryTx<'_> {
 }
 
 pub(super) fn change(entry: &EntryRow, ended: bool) -> MemoryChange {
-    MemoryChange {
-        subject: entry.subject.clone(),
-        user_id: entry.user_id.clone(),
-        ended: ended.then(|| entry.id.clone()),
-    }
+    MemoryChange { home: entry.home.clone(), user_id: entry.user_id.clone(), ended: ended.then(|| entry.id.clone()) }
 }

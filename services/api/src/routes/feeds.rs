@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Request, State};
 use axum::http::StatusCode;
-use driftline_core::{Outcome, Timestamp, Transport, did_you_mean};
+use driftline_core::{RecordOutcome, Timestamp, Transport, did_you_mean};
 use driftline_feeds::{parse_record_line, webhook};
 use driftline_ingest::{Decoded, Ingest, Report};
 use driftline_memory::Caller;
@@ -49,10 +49,10 @@ impl App {
         self.knowledge.follower.catch_up().await?;
         Ok(axum::Json(Pushed {
             records: report.outcomes.len(),
-            applied: report.count(Outcome::Applied),
-            skipped: report.count(Outcome::Skipped),
-            redelivered: report.count(Outcome::Redelivered) + report.count(Outcome::Duplicate),
-            dead_letters: report.count(Outcome::DeadLetter),
+            applied: report.count(RecordOutcome::Applied),
+            skipped: report.count(RecordOutcome::Skipped),
+            redelivered: report.count(RecordOutcome::Redelivered) + report.count(RecordOutcome::Duplicate),
+            dead_letters: report.count(RecordOutcome::DeadLetter),
             receipt: report.receipt.into(),
         }))
     }

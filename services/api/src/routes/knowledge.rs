@@ -6,14 +6,17 @@ use std::time::Duration;
 use axum::extract::State;
 use axum::http::{HeaderValue, header};
 use axum::response::Response;
-use driftline_core::{Output, Timestamp, Value};
+use driftline_core::{Timestamp, Value};
 use driftline_fields::{OnStale, Policy, Selection};
-use driftline_knowledge::{Answer, Check, Checked, Children, Find, FindAnswer, MAX_BATCH, RelationAnswer, Terms};
+use driftline_knowledge::{
+    Answer, Check, Checked, Children, Find, FindAnswer, Lookup, MAX_BATCH, RelationAnswer, Terms,
+};
 use driftline_memory::Caller;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{Confirmation, Reply, Shared};
+use crate::App;
 use crate::access::Access;
 use crate::extract::{FieldList, FieldNames, Json, MaxAge, Path, Query, Token, within};
 use crate::keys::Scope;
@@ -119,13 +122,15 @@ pub async fn lookup(
     let caller = access.require(&Scope::Read)?;
     app.reach(query.after).await?;
     let lookup = query.terms(caller, access.started)?.of(app.knowledge.fields.target(&caller.tenant, &kind, &id)?);
-    let mut out = Output::with_capacity(ANSWER_BYTES);
-    app.knowledge.lookup(&[lookup]).await?.remove(0)?.write(&mut out);
-    Ok(respond(out))
+    let answer = app.knowledge.lookup(&[lookup]).await?.remove(0)?;
+    Ok(respond(&answer, 1))
 }
 
-fn respond(out: Output) -> Response {
-    let mut response = Response::new(out.bytes.into());
+/// With room for this many answers from the start.
+fn respond(body: &impl Serialize, answers: usize) -> Response {
+    let mut bytes = Vec::with_capacity(ANSWER_BYTES * answers);
+    serde_json::to_writer(&mut bytes, body).expect("answers have only string keys");
+    let mut response = Response::new(bytes.into());
     response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
     response
 }
@@ -178,30 +183,41 @@ pub struct BatchResults {
 pub async fn batch(State(app): Shared, access: Access, Json(request): Json<BatchRequest>) -> Result<Response, Problem> {
     let caller = access.require(&Scope::Read)?;
     within("the number of lookups", request.lookups.len(), 0..=MAX_BATCH)?;
-    let (mut lookups, mut refusals) = (Vec::new(), Vec::new());
+    let mut lookups = Vec::with_capacity(request.lookups.len());
+    let mut refusals = Vec::with_capacity(request.lookups.len());
     for asked in &request.lookups {
-        let lookup = app.reach(asked.after).await.and_then(|()| {
-            Ok(asked.terms(caller, access.started)?.of(app.knowledge.fields.entity(&caller.tenant, &asked.entity)?))
-        });
-        refusals.push(lookup.map(|lookup| lookups.push(lookup)).err());
+        match asked.resolve(&app, caller, access.started).await {
+            Ok(lookup) => {
+                lookups.push(lookup);
+                refusals.push(None);
+            }
+            Err(problem) => refusals.push(Some(problem)),
+        }
     }
-    let mut answers = app.knowledge.lookup(&lookups).await?.into_iter();
-    let results = request.lookups.into_iter().zip(refusals).filter_map(|(asked, refusal)| {
-        Some(
-            match refusal.map_or_else(|| Some(answers.next()?.map_err(Problem::from)), |problem| Some(Err(problem)))? {
+    let answer_all = async {
+        let mut answers = app.knowledge.lookup(&lookups).await?.into_iter();
+        let mut results = Vec::with_capacity(refusals.len());
+        for (asked, refusal) in request.lookups.into_iter().zip(refusals) {
+            let outcome = match refusal {
+                Some(problem) => Err(problem),
+                None => answers.next().expect("each lookup has an outcome").map_err(Problem::from),
+            };
+            results.push(match outcome {
                 Ok(answer) => BatchOutcome::Answer(answer),
                 Err(problem) => BatchOutcome::Failed { entity: asked.entity, error: problem.0 },
-            },
-        )
-    });
-    let batch = BatchResults { results: results.collect() };
-    let mut out = Output::with_capacity(ANSWER_BYTES * batch.results.len());
-    out.raw(r#"{"results":["#).each(&batch.results, |out, outcome| match outcome {
-        BatchOutcome::Answer(answer) => answer.write(out),
-        failed => _ = out.value(failed),
-    });
-    out.raw("]}").check(0, &batch);
-    Ok(respond(out))
+            });
+        }
+        Ok(respond(&BatchResults { results }, lookups.len()))
+    };
+    app.gate.in_turn(answer_all).await?
+}
+
+impl BatchLookup {
+    async fn resolve(&self, app: &App, caller: &Caller, started: Timestamp) -> Result<Lookup, Problem> {
+        app.reach(self.after).await?;
+        let terms = self.terms(caller, started)?;
+        Ok(terms.of(app.knowledge.fields.entity(&caller.tenant, &self.entity)?))
+    }
 }
 
 /// Find entities by the value of a column, with a verdict on the set, also when it is empty.
@@ -244,7 +260,8 @@ pub async fn verify(State(app): Shared, access: Access, Json(request): Json<Veri
     within("the number of claims", request.claims.len(), 0..=MAX_BATCH)?;
     app.reach(request.after).await?;
     let policy = policy(request.max_age.or(Some(MaxAge(Duration::ZERO))), request.on_stale, access.started);
-    Ok(VerifyResults { results: app.knowledge.verify(caller, &request.claims, policy).await? }.into())
+    let results = app.gate.in_turn(app.knowledge.verify(caller, &request.claims, policy)).await??;
+    Ok(VerifyResults { results }.into())
 }
 
 #[derive(Deserialize, ToSchema)]

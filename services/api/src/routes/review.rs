@@ -2,7 +2,7 @@
 
 use axum::extract::State as AppState;
 use driftline_core::Freshness;
-use driftline_memory::{Action, State, Testimony};
+use driftline_memory::{Action, State, Statement};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -28,15 +28,15 @@ macro_rules! review {
     ($(#[$doc:meta])* $name:ident, $path:literal, $operation:literal, $action:ident, $scope:ident) => {
         $(#[$doc])*
         #[utoipa::path(post, path = $path, tag = "memories", operation_id = $operation, params(("id" = String, Path)),
-            request_body = Option<Testimony>, responses((status = 200, description = "Committed", body = Reviewed)))]
+            request_body = Option<Statement>, responses((status = 200, description = "Committed", body = Reviewed)))]
         pub async fn $name(
             AppState(app): Shared,
             access: Access,
             Path(id): Path<String>,
-            Json(testimony): Json<Testimony>,
+            Json(statement): Json<Statement>,
         ) -> Reply<Reviewed> {
             let caller = access.require(&Scope::$scope)?;
-            let (receipt, memory) = app.knowledge.review(caller, &id, Action::$action, testimony, access.started).await?;
+            let (receipt, memory) = app.knowledge.review(caller, &id, Action::$action, statement, access.started).await?;
             let memory = memory.as_ref();
             let (state, freshness) = (memory.map(|memory| memory.state()), memory.map(|memory| memory.freshness));
             let confidence = memory.map(|memory| memory.confidence);

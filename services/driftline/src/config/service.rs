@@ -53,7 +53,7 @@ pub(super) fn store(table: Section) -> StoreSettings {
 pub(super) fn cache(table: Section) -> CacheSettings {
     CacheSettings {
         listen: table.optional("listen", Node::flag).unwrap_or(true),
-        max_bytes: table.optional("max_bytes", Node::size).unwrap_or(128 << 20),
+        max_bytes: table.optional("max_bytes", Node::size).unwrap_or(192 << 20),
         poll_interval: table.optional("poll_interval", Node::period).unwrap_or(Duration::from_millis(50)),
     }
 }

@@ -79,8 +79,9 @@ impl Service {
         let store = open_store(&config.store).await?;
         let origins = sources::open_readers(&mut config, &store).await?;
         let catalog = Arc::new(config.catalog);
-        let fields = Fields::new(catalog.clone(), store.clone(), origins, config.cache.max_bytes / 2).await?;
-        let memories = Memories::new(store.clone(), fields.clone(), config.memory, config.cache.max_bytes / 2);
+        let cache_size = driftline_fields::CacheSize(config.cache.max_bytes);
+        let fields = Fields::new(catalog.clone(), store.clone(), origins, cache_size).await?;
+        let memories = Memories::new(store.clone(), fields.clone(), config.memory, cache_size);
         let knowledge = Arc::new(Knowledge::new(store.clone(), fields.clone(), memories.clone()));
         let mut ingests = BTreeMap::new();
         for source in catalog.sources.iter().filter(|source| source.feed.is_some()) {

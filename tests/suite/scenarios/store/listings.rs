@@ -1,14 +1,14 @@
 //! Finding memories, and paging through them.
 
 use anyhow::Result;
-use driftline_store::{EntryFilter, NewEntry, StateFilter, Store};
+use driftline_store::{EntryFilter, EntryRow, NewEntry, StateFilter, Store};
 
-use super::{AWKWARD, Rig, append, entry, ids, last_of};
+use super::{AWKWARD, Rig, append, entry, ids, last_of, load_memories};
 
 const ACTIVE: EntryFilter<'static> = EntryFilter {
     only_dirty: false,
     state: StateFilter::Latest("active"),
-    subject: None,
+    home: None,
     user_ids: None,
     agent_id: None,
     run_id: None,
@@ -48,7 +48,7 @@ async fn filters_tell_scopes_and_states_apart() -> Result<()> {
     append(store, "acme", entry("1")).await?;
     append(store, "acme", entry("2")).await?;
     append(store, "acme", NewEntry { user_id: "u1", agent_id: "support", ..entry("3") }).await?;
-    append(store, "acme", NewEntry { user_id: "u2", run_id: "r9", subject: "customer:43", ..entry("4") }).await?;
+    append(store, "acme", NewEntry { user_id: "u2", run_id: "r9", home: "customer:43", ..entry("4") }).await?;
     let mut tx = store.write_memories("acme").await?;
     let (first, second) = (last_of(&mut tx, "1").await?, last_of(&mut tx, "2").await?);
     tx.append(&NewEntry { supersedes: Some(&first), ..entry("5") }).await?;
@@ -60,7 +60,7 @@ async fn filters_tell_scopes_and_states_apart() -> Result<()> {
         (EntryFilter { state: StateFilter::Latest("retracted"), ..ACTIVE }, &["2"]),
         (EntryFilter { state: StateFilter::Superseded, ..ACTIVE }, &["1"]),
         (EntryFilter { state: StateFilter::Any, before: Some("4"), ..ACTIVE }, &["3", "2", "1"]),
-        (EntryFilter { subject: Some("customer:43"), ..ACTIVE }, &["4"]),
+        (EntryFilter { home: Some("customer:43"), ..ACTIVE }, &["4"]),
         (EntryFilter { user_ids: Some(vec!["u1"]), ..ACTIVE }, &["3"]),
         (EntryFilter { user_ids: Some(vec!["u1", ""]), ..ACTIVE }, &["5", "3"]),
         (EntryFilter { agent_id: Some("support"), ..ACTIVE }, &["3"]),
@@ -69,21 +69,32 @@ async fn filters_tell_scopes_and_states_apart() -> Result<()> {
     ] {
         assert_eq!(list(store, filter.clone()).await?, expected, "{filter:?}");
     }
-    assert_eq!(ids(&store.entries_about("acme", vec!["customer:42"], "", 10).await?), ["5"]);
+    assert_eq!(ids(&load_memories(store, "acme", &["customer:42"], "").await?), ["5"]);
     assert_eq!(store.chains("acme", vec!["2"]).await?[0].acts, [b"retract"]);
     Ok(())
 }
 
 #[tokio::test]
-async fn each_subject_has_its_own_share_of_the_newest() -> Result<()> {
+async fn each_record_has_its_own_share_of_the_newest_with_their_acts() -> Result<()> {
     let rig = Rig::new().await?;
-    for (id, subject) in [("1", "quiet"), ("2", "busy"), ("3", "busy"), ("4", "busy"), ("5", "unasked")] {
-        append(&rig.store, "acme", NewEntry { subject, ..entry(id) }).await?;
+    let busy: Vec<_> = (100..205).map(|n| n.to_string()).collect();
+    let mut tx = rig.store.write_memories("acme").await?;
+    let quiet = tx.append(&NewEntry { home: "customer:quiet", ..entry("1") }).await?;
+    tx.act(&quiet, b"first", "active", 0).await?;
+    tx.act(&EntryRow { acts: vec![b"first".into()], ..quiet }, b"second", "active", 0).await?;
+    tx.append(&NewEntry { home: "customer:unasked", ..entry("5") }).await?;
+    tx.append(&NewEntry { home: "customer:busy", user_id: "u1", ..entry("6") }).await?;
+    for id in &busy {
+        tx.append(&NewEntry { home: "customer:busy", ..entry(id) }).await?;
     }
-    append(&rig.store, "acme", NewEntry { subject: "busy", user_id: "u1", ..entry("6") }).await?;
-    let subjects = vec!["quiet", "busy", "busy"];
-    assert_eq!(ids(&rig.store.entries_about("acme", subjects.clone(), "", 2).await?), ["4", "3", "1"]);
-    assert_eq!(ids(&rig.store.entries_about("acme", subjects, "u1", 2).await?), ["6"]);
+    tx.commit().await?;
+
+    let homes = ["customer:quiet", "customer:busy"];
+    let shared = load_memories(&rig.store, "acme", &homes, "").await?;
+    assert_eq!(shared[..1], rig.store.entries("acme", vec!["1"]).await?);
+    assert_eq!(shared[0].acts, [&b"first"[..], b"second"]);
+    assert_eq!(ids(&shared[1..]), busy[5..]);
+    assert_eq!(ids(&load_memories(&rig.store, "acme", &homes, "u1").await?), ["6"]);
     Ok(())
 }
 
@@ -93,18 +104,20 @@ async fn awkward_tenants_subjects_and_users_never_meet() -> Result<()> {
     let body = |text: &str| [b"\0\xff", text.as_bytes()].concat();
     for text in AWKWARD {
         append(&rig.store, text, NewEntry { body: &body(text), ..entry("same") }).await?;
-        append(&rig.store, "acme", NewEntry { subject: text, user_id: text, ..entry(text) }).await?;
+        append(&rig.store, "acme", NewEntry { home: &format!("customer:{text}"), user_id: text, ..entry(text) })
+            .await?;
     }
     for text in AWKWARD {
         for rows in [
             rig.store.entries(text, vec!["same", text]).await?,
             rig.store.list_entries(text, &ACTIVE).await?,
-            rig.store.entries_about(text, vec!["customer:42"], "", 10).await?,
+            load_memories(&rig.store, text, &["customer:42"], "").await?,
             rig.store.chains(text, vec!["same"]).await?,
         ] {
             assert_eq!(rows.into_iter().map(|row| row.body).collect::<Vec<_>>(), [body(text)], "{text:?}");
         }
-        assert_eq!(ids(&rig.store.entries_about("acme", AWKWARD.to_vec(), text, 10).await?), [text]);
+        let homes = AWKWARD.map(|id| format!("customer:{id}"));
+        assert_eq!(ids(&load_memories(&rig.store, "acme", &homes.each_ref().map(String::as_str), text).await?), [text]);
         assert_eq!(list(&rig.store, EntryFilter { user_ids: Some(vec![text, ""]), ..ACTIVE }).await?, [text]);
     }
     Ok(())

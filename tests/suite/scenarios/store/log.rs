@@ -7,7 +7,7 @@ use driftline_store::{Cursor, Retention, StoreError, now};
 use driftline_tests::stack::eventually;
 use futures::future::try_join_all;
 
-use super::{Crm, Rig, append, entry};
+use super::{Crm, Rig, append, entry, load_facts};
 
 fn diverged<T>(result: Result<T, StoreError>) -> bool {
     matches!(result, Err(StoreError::Diverged))
@@ -79,7 +79,7 @@ async fn a_cursor_of_another_history_has_diverged() -> Result<()> {
     for (cursor, foreign) in [(own, false), (level, true), (ahead, true)] {
         assert_eq!(cursor.to_string().parse(), Ok(cursor));
         assert_eq!(diverged(store.tail(cursor, 10).await), foreign);
-        assert_eq!(diverged(store.facts(cursor, &[&key]).await), foreign);
+        assert_eq!(diverged(load_facts(store, cursor, &[&key]).await), foreign);
         assert_eq!(diverged(store.children(cursor, &key, "ticket", 10).await), foreign);
         assert_eq!(diverged(store.lock_source(&crm.source).await?.require(cursor).await), foreign);
         assert_eq!(store.remembers(cursor).await?, !foreign);

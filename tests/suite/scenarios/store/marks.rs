@@ -4,7 +4,7 @@ use anyhow::Result;
 use driftline_core::{EntityId, EntityKey, Link, Timestamp};
 use futures::future::try_join_all;
 
-use super::{AWKWARD, Crm, Rig};
+use super::{AWKWARD, Crm, Rig, load_facts};
 
 const fn at(micros: i64) -> Timestamp {
     Timestamp::from_micros(micros)
@@ -81,8 +81,12 @@ async fn tenants_with_the_same_names_never_meet() -> Result<()> {
     store.save_reads(cursor, &[own.read("42", 1, at(0))]).await?;
     own.bury(store, &[own.letter(0, at(0))]).await?;
 
-    let found = store.facts(cursor, &[&own.key("42"), &other.key("42")]).await?;
-    assert_eq!(found.into_keys().collect::<Vec<_>>(), [own.key("42")]);
+    let keys = [&own.key("42"), &other.key("42")];
+    let found = load_facts(store, cursor, &keys).await?;
+    assert_eq!(
+        keys.map(|key| found.facts_of(key)).map(|facts| (facts.mark.version.0, facts.read.is_some())),
+        [(1, true), (0, false)]
+    );
     assert_eq!((other.offset(store).await?, store.count_dead_letters(&other.source).await?), (0, 0));
     assert_eq!(store.dead_letters(&other.source, None, 10).await?, []);
 
@@ -102,7 +106,7 @@ async fn a_batch_may_have_more_rows_than_a_statement_has_parameters() -> Result<
     let second = crm.touch(&rig.store, &ids).await?;
 
     let keys: Vec<_> = ids.iter().map(|id| crm.key(id)).collect();
-    let found = rig.store.facts(second, &keys.iter().collect::<Vec<_>>()).await?;
+    let found = load_facts(&rig.store, second, &keys.iter().collect::<Vec<_>>()).await?.facts;
     assert_eq!(found.values().filter(|facts| facts.mark.version.0 == 2).count(), ROWS);
     assert_eq!(rig.store.tail(first, 1).await?[0].entry.marks[0].1.len(), ROWS);
     Ok(())

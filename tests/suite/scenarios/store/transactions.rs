@@ -50,7 +50,7 @@ async fn the_ledger_the_marks_and_the_log_appear_together() -> Result<()> {
     let (receipt, ledger) = tx.commit(&effects).await?;
     assert_eq!(traces(&crm, &replica).await?, [1; 5]);
     assert_eq!(receipt.storage(), format!("{:?}", crate::STORAGE).to_lowercase());
-    let snapshot = replica.snapshot().await?;
+    let snapshot = replica.starting_point().await?;
     assert_eq!((snapshot.cursor, snapshot.ledgers), (receipt.cursor(), vec![("acme".into(), "crm".into(), ledger)]));
     let logged = replica.tail(start, 10).await?.remove(0);
     assert_eq!((logged.cursor, &*logged.entry.tenant), (receipt.cursor(), "acme"));
@@ -71,7 +71,7 @@ async fn an_abandoned_or_dropped_transaction_leaves_nothing() -> Result<()> {
         }
     }
     assert_eq!(traces(&crm, &rig.store).await?, [0; 5]);
-    assert!(rig.store.snapshot().await?.ledgers.is_empty());
+    assert!(rig.store.starting_point().await?.ledgers.is_empty());
 
     // Nor does the next commit on that pool bring any of it along.
     assert_eq!(append(&rig.store, "acme", entry("kept")).await?.seq, 1);

@@ -54,7 +54,7 @@ fn history(events: Vec<Event>) -> BTreeMap<Name, Vec<Op>> {
     let mut history = BTreeMap::<_, Vec<_>>::new();
     for event in events {
         assert_eq!(event.fault, None);
-        for Change { entity_type, mut op } in event.changes {
+        for RowChange { entity_type, mut op } in event.changes {
             if let Op::Create(row) | Op::Update(row) = &mut op {
                 for column in &mut row.columns {
                     assert!(matches!(column.cell, Cell::Typed(_) | Cell::Placeholder), "{column:?}");

@@ -8,7 +8,7 @@ fn an_empty_file_gives_the_defaults() {
     let config = read_text("").unwrap();
     assert_eq!(config.server.listen.to_string(), "127.0.0.1:7410");
     assert_eq!(config.store.url.expose_secret(), "sqlite://driftline.db");
-    assert_eq!((config.store.max_connections, config.store.migrate, config.cache.max_bytes), (16, true, 128 << 20));
+    assert_eq!((config.store.max_connections, config.store.migrate, config.cache.max_bytes), (16, true, 192 << 20));
     assert_eq!(config.catalog.lifetimes, ByVolatility::LIFETIMES);
     assert!(config.sources.is_empty() && config.catalog.types.is_empty());
 }

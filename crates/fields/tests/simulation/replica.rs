@@ -1,15 +1,22 @@
-//! An API replica: a lagging view of the store, a cache, reads in flight, and the auditor.
+//! An API replica: the service's own view and cache, which lag, with loads and reads in flight, and the auditor.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use driftline_core::{Audit, Difference, Evidence, Mark, Read, Sight, Stamp, Timestamp, TypeState, Value};
+use driftline_core::{
+    Audit, ByVolatility, Catalog, Difference, Evidence, Mark, Read, Stamp, Timestamp, TypeState, Value, Visibility,
+};
+use driftline_fields::{CacheSize, Ticket, View};
+use driftline_store::{Facts, Part, RecordKey, StartingPoint};
 
 use crate::oracle::members;
 use crate::plan::{START, Sabotage, Target, World, shown};
 use crate::run::Failure;
 use crate::source::{Database, Tables};
-use crate::store::Store;
+use crate::store::{Store, cursor};
+
+/// Room for every packed record, and for only some unpacked ones.
+const CACHE: CacheSize = CacheSize(200_000);
 
 /// What a verdict is computed from.
 pub struct Gathered {
@@ -20,6 +27,14 @@ pub struct Gathered {
 }
 
 impl Gathered {
+    fn new(w: &World, view: &View, target: Target, Facts { mark, read }: Facts) -> Self {
+        let mut state = view.state(&w.types[target.table()]).clone();
+        if w.sabotage == Some(Sabotage::WipeDoubts) {
+            state = Arc::new(TypeState { doubt: None, reads_from: Timestamp::NEVER, ..TypeState::clone(&state) });
+        }
+        Self { target, state, mark, read }
+    }
+
     pub fn evidence<'a>(&'a self, w: &'a World) -> Evidence<'a> {
         Evidence { ty: &w.types[self.target.table()], state: &self.state, mark: &self.mark, read: self.read.as_deref() }
     }
@@ -33,7 +48,16 @@ struct Flight {
     before: Gathered,
     stamp: Stamp,
     audit: bool,
-    found: Option<(Tables, Sight)>,
+    found: Option<(Tables, Visibility)>,
+}
+
+/// A lookup that missed the cache, and waits for the store.
+struct Load {
+    target: Target,
+    /// As it was when the lookup began.
+    view: View,
+    ticket: Ticket,
+    found: Option<Facts>,
 }
 
 /// An auditor's read, waiting for the frontier to pass its end.
@@ -46,9 +70,8 @@ struct Check {
 pub struct Replica {
     pub stalled_until: Timestamp,
     pub audits: u64,
-    states: [Arc<TypeState>; 2],
-    marks: BTreeMap<Target, Arc<Mark>>,
-    reads: BTreeMap<Target, Arc<Read>>,
+    view: View,
+    loads: Vec<Load>,
     flights: Vec<Flight>,
     checks: Vec<Check>,
     discoveries: Vec<(Target, Difference, Arc<Read>)>,
@@ -62,12 +85,17 @@ fn keep_newer(reads: &mut BTreeMap<Target, Arc<Read>>, target: Target, read: &Ar
 
 impl Replica {
     pub fn new(w: &World) -> Self {
+        let catalog = Catalog {
+            sources: vec![w.types[0].source.clone()],
+            types: w.types.to_vec(),
+            lifetimes: ByVolatility::LIFETIMES,
+        };
+        let snapshot = StartingPoint { cursor: cursor(), ledgers: Vec::new() };
         Self {
             stalled_until: START,
             audits: 0,
-            states: w.types.each_ref().map(|ty| Arc::new(TypeState::new(ty.mapping()))),
-            marks: BTreeMap::new(),
-            reads: BTreeMap::new(),
+            view: View::start(&Arc::new(catalog), &snapshot, CACHE, &w.digester),
+            loads: Vec::new(),
             flights: Vec::new(),
             checks: Vec::new(),
             discoveries: Vec::new(),
@@ -76,20 +104,46 @@ impl Replica {
 
     /// A cache miss is filled from the store as it is now, which may be ahead of this replica's view.
     pub fn gather(&mut self, w: &World, store: &Store, target: Target) -> Gathered {
-        let mark = self.marks.entry(target).or_insert_with(|| {
-            store.reads.get(&target).inspect(|read| keep_newer(&mut self.reads, target, read));
-            Arc::new(store.mark(&w.key(target)))
-        });
-        let (state, read) = (self.states[target.table()].clone(), self.reads.get(&target).cloned());
-        Gathered { target, state, mark: mark.clone(), read }
+        let cache = &self.view.cache;
+        let cached = cache.facts(&w.key(target));
+        let facts = cached.unwrap_or_else(|ticket| cache.fill_facts(&w.real(target), ticket, store.facts(w, target)));
+        Gathered::new(w, &self.view, target, facts)
     }
 
-    pub fn evict(&mut self, target: Target) {
-        self.marks.remove(&target);
+    /// Starts a lookup whose load takes some steps. Says whether it did miss the cache.
+    pub fn load_slowly(&mut self, w: &World, target: Target) -> bool {
+        let Err(ticket) = self.view.cache.facts(&w.key(target)) else { return false };
+        self.loads.push(Load { target, view: self.view.clone(), ticket, found: None });
+        true
     }
 
-    pub fn forget_reads(&mut self, store: &mut Store) {
-        self.reads.clear();
+    /// The slow lookups that end at this step.
+    pub fn finish_loads(&mut self, w: &mut World, store: &Store) -> Vec<Gathered> {
+        let mut finished = Vec::new();
+        for mut load in std::mem::take(&mut self.loads) {
+            if load.found.is_none() && w.acts() {
+                load.found = Some(store.facts(w, load.target));
+            }
+            let Some(facts) = load.found.take_if(|_| w.calm || w.one_in(3)) else {
+                self.loads.push(load);
+                continue;
+            };
+            let Load { target, view, mut ticket, .. } = load;
+            if w.sabotage == Some(Sabotage::FillLate) {
+                ticket = view.cache.facts(&w.key(target)).err().unwrap_or(ticket);
+            }
+            let facts = view.cache.fill_facts(&w.real(target), ticket, facts);
+            finished.push(Gathered::new(w, &view, target, facts));
+        }
+        finished
+    }
+
+    pub fn evict(&mut self, w: &World, target: Target) {
+        self.view.cache.remove(&RecordKey { entity: w.key(target), part: Part::Facts });
+    }
+
+    pub fn forget_reads(&mut self, w: &World, store: &mut Store) {
+        Target::all().for_each(|target| self.evict(w, target));
         store.reads.clear();
     }
 
@@ -110,7 +164,7 @@ impl Replica {
                 flight.found = Some(db.select(w));
             }
             match flight.found.take_if(|_| w.calm || w.rng.bool()) {
-                Some((tables, sight)) => self.land(w, store, flight, &tables, &sight),
+                Some((tables, visibility)) => self.land(w, store, flight, &tables, &visibility),
                 None => self.flights.push(flight),
             }
         }
@@ -137,32 +191,23 @@ impl Replica {
 
     fn follow(&mut self, w: &mut World, store: &mut Store) {
         let count = if w.acts() { store.log.len() } else { w.rng.usize(..=store.log.len()) };
-        for entry in store.log.drain(..count) {
-            if !entry.changed.is_empty() {
-                self.marks.retain(|&target, _| !entry.changed.contains(&w.key(target)));
-            }
-            self.states = entry.states;
-        }
-        if w.sabotage == Some(Sabotage::WipeDoubts) {
-            for state in self.states.iter_mut().map(Arc::make_mut) {
-                (state.doubt, state.reads_from) = (None, Timestamp::NEVER);
-            }
-        }
+        let entries: Vec<_> = store.log.drain(..count).collect();
+        self.view = self.view.follow(&entries, w.now).0;
     }
 
-    fn land(&mut self, w: &mut World, store: &mut Store, flight: Flight, tables: &Tables, sight: &Sight) {
+    fn land(&mut self, w: &mut World, store: &mut Store, flight: Flight, tables: &Tables, visibility: &Visibility) {
         let target = flight.before.target;
         let late = w.sabotage == Some(Sabotage::StampLate);
         let stamp = if late { self.gather(w, store, target).stamp(w) } else { flight.stamp };
         let ty = &w.types[target.table()];
         let mut read = match target {
             Target::Row(table, key) => {
-                stamp.entity_read(ty, tables[table][key].map(|row| w.values(&row)), sight, &w.digester)
+                stamp.entity_read(ty, tables[table][key].map(|row| w.values(&row)), visibility, &w.digester)
             }
             Target::Children(parent) => {
                 let children = w.ids.iter().zip(members(tables, parent));
                 let values = children.filter_map(|(id, a)| Some((id.as_str().into(), Value::from(i64::from(a?)))));
-                stamp.relation_read(ty, values.collect(), sight)
+                stamp.relation_read(ty, values.collect(), visibility)
             }
         };
         if w.sabotage == Some(Sabotage::ClaimProof) {
@@ -182,8 +227,8 @@ impl Replica {
 
     fn keep(&mut self, w: &World, store: &mut Store, before: Gathered, read: Arc<Read>) {
         let target = before.target;
-        keep_newer(&mut self.reads, target, &read);
-        let mark = self.marks.get(&target).unwrap_or(&before.mark);
+        let cached = self.view.cache.keep_read(&w.key(target), &read);
+        let mark = cached.as_ref().map_or(&before.mark, |facts| &facts.mark);
         let discovery = Evidence { mark, ..before.evidence(w) }.discovery(&read);
         match discovery.filter(|_| matches!(target, Target::Row(..))) {
             Some(_) if w.plan.drops_discoveries => {}

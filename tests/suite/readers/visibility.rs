@@ -24,8 +24,8 @@ async fn the_snapshot_sees_a_transaction_only_when_the_rows_do() -> Result<()> {
 
     let seen = async |ids: &[&str]| {
         let reading = crm.read(&ty, ids).await?;
-        assert_eq!(reading.sight.lag, Lag::Unknown);
-        anyhow::Ok((reading.sight.snapshot.as_ref().context("no snapshot")?.sees(tx), values(&reading)))
+        assert_eq!(reading.visibility.lag, Lag::Unknown);
+        anyhow::Ok((reading.visibility.snapshot.as_ref().context("no snapshot")?.sees(tx), values(&reading)))
     };
     assert_eq!(seen(&["1"]).await?, (false, "id=1 n=0".into()));
     assert_eq!(seen(&["404"]).await?, (false, String::new()));
@@ -46,7 +46,7 @@ async fn a_standby_gives_its_replay_time_and_no_snapshot() -> Result<()> {
     let now = async || number(&primary_url, clock).await.map(Timestamp::from_micros);
     let replayed_past = async |time: Timestamp| {
         let reading = read(&reader, &ty, &["2"]).await?;
-        ensure!(matches!(reading.sight.lag, Lag::ReplayedTo(replayed) if replayed > time));
+        ensure!(matches!(reading.visibility.lag, Lag::ReplayedTo(replayed) if replayed > time));
         Ok(reading)
     };
 
@@ -54,7 +54,7 @@ async fn a_standby_gives_its_replay_time_and_no_snapshot() -> Result<()> {
     let (tx, before) = (transaction_id(&mut writer).await?, now().await?);
     primary.execute("postgres", "UPDATE t SET n = 2 WHERE id = 2").await?;
     let reading = eventually("the commit to be replayed", PATIENCE, || replayed_past(before)).await?;
-    assert_eq!((values(&reading).as_str(), &reading.sight.snapshot), ("id=2 n=2", &None));
+    assert_eq!((values(&reading).as_str(), &reading.visibility.snapshot), ("id=2 n=2", &None));
 
     // Why there is no snapshot: the standby's own claims to see the transaction that has not committed.
     let own = sqlx::query_scalar("SELECT pg_current_snapshot()::text");
@@ -68,13 +68,13 @@ async fn a_standby_gives_its_replay_time_and_no_snapshot() -> Result<()> {
     primary.execute("postgres", "UPDATE t SET n = 3 WHERE id = 2").await?;
     let behind = read(&reader, &ty, &["2"]).await?;
     assert_eq!(values(&behind), "id=2 n=2");
-    assert!(matches!(behind.sight.lag, Lag::ReplayedTo(replayed) if replayed < before));
+    assert!(matches!(behind.visibility.lag, Lag::ReplayedTo(replayed) if replayed < before));
 
     standby.execute("postgres", "SELECT pg_wal_replay_resume()").await?;
     assert_eq!(values(&eventually("replay to resume", PATIENCE, || replayed_past(before)).await?), "id=2 n=3");
 
     standby.execute("postgres", "SELECT pg_promote()").await?;
-    let promoted = read(&reader, &ty, &["2"]).await?.sight;
+    let promoted = read(&reader, &ty, &["2"]).await?.visibility;
     assert!(promoted.lag == Lag::Unknown && promoted.snapshot.is_some());
     Ok(())
 }

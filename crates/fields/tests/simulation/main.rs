@@ -111,6 +111,11 @@ fn without_f6_a_lagging_read_passes_for_current() {
 }
 
 #[test]
+fn without_f7_a_slow_load_hides_an_event() {
+    must_be_caught(Sabotage::FillLate);
+}
+
+#[test]
 fn without_f9_a_redelivery_revives_an_old_value() {
     must_be_caught(Sabotage::ForgetPositions);
 }

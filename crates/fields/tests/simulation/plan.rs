@@ -34,6 +34,8 @@ pub enum Sabotage {
     StampLate,
     /// F6: every read claims proof.
     ClaimProof,
+    /// F7: a load is cached as valid, whatever was invalidated while it ran.
+    FillLate,
     /// F9: a row's last position and commit time are forgotten before each event.
     ForgetPositions,
 }
@@ -84,7 +86,7 @@ pub enum Server {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ReadProof {
-    Snapshot,
+    StartingPoint,
     Version,
     Plain,
 }
@@ -125,7 +127,7 @@ impl Plan {
             transport: if rng.u8(..4) == 0 { Transport::Push } else { Transport::Kafka },
             values: if rng.bool() { ValuesFrom::Feed } else { ValuesFrom::Reader },
             server,
-            proof: [ReadProof::Snapshot, ReadProof::Version, ReadProof::Plain][rng.usize(..3)],
+            proof: [ReadProof::StartingPoint, ReadProof::Version, ReadProof::Plain][rng.usize(..3)],
             timing: Timing {
                 settle: ms(100),
                 max_clock_skew: ms(skew),
@@ -237,6 +239,12 @@ impl World {
 
     pub fn relation(&self) -> &Relation {
         &self.types[CHILD].belongs_to[0]
+    }
+
+    /// As the service names it.
+    pub fn real(&self, target: Target) -> driftline_fields::Target {
+        let relation = matches!(target, Target::Children(_)).then(|| Arc::new(self.relation().clone()));
+        driftline_fields::Target { ty: self.types[target.table()].clone(), relation, key: self.key(target) }
     }
 
     pub fn key(&self, target: Target) -> EntityKey {

@@ -3,14 +3,10 @@
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 
-use driftline_core::{Batch, EntityId, EntityKey, Ledger, Mark, Read, TypeState};
+use driftline_core::{Batch, EntityId, EntityKey, Ledger, Mark, Read};
+use driftline_store::{Cursor, Facts, LogEntry, Logged};
 
 use crate::plan::{Target, World, shown};
-
-pub struct Logged {
-    pub states: [Arc<TypeState>; 2],
-    pub changed: Vec<EntityKey>,
-}
 
 #[derive(Default)]
 pub struct Store {
@@ -21,7 +17,7 @@ pub struct Store {
     pub reads: BTreeMap<Target, Arc<Read>>,
     /// What the replica has yet to follow.
     pub log: VecDeque<Logged>,
-    published: Option<[Arc<TypeState>; 2]>,
+    published: Ledger,
 }
 
 impl Store {
@@ -32,26 +28,32 @@ impl Store {
         for (key, &at) in &effects.relations {
             self.marks.entry(key.clone()).or_default().touch_relation(at);
         }
-        self.links.extend(effects.links.into_iter().map(|link| (link.child.id, link.parent)));
+        self.links.extend(effects.links.iter().map(|link| (link.child.id.clone(), link.parent.clone())));
 
-        let states = [0, 1].map(|table| {
-            let (name, before) = (w.types[table].name.clone(), self.published.as_ref().map(|states| &states[table]));
-            let state = &self.ledger.types[&name];
-            if let Some(same) = before.filter(|before| ***before == *state) {
-                return same.clone();
-            }
+        let entry = LogEntry::of_batch(&w.types[0].source.tenant, &self.published, &self.ledger, &effects);
+        for (name, state) in &entry.types {
             let (frontier, epoch) = (state.frontier.map(shown), shown(state.epoch()));
             let cause = state.doubt.map(|doubt| doubt.cause);
             w.note(format_args!("  {name}: frontier {frontier:?}, epoch {epoch} {cause:?}"));
-            Arc::new(state.clone())
-        });
-        self.published = Some(states.clone());
-        let changed = effects.changed.into_keys().chain(effects.relations.into_keys()).collect();
-        self.log.push_back(Logged { states, changed });
+        }
+        for (name, frontier) in &entry.frontiers {
+            w.note(format_args!("  {name}: frontier {:?}", frontier.map(shown)));
+        }
+        self.published = self.ledger.clone();
+        self.log.push_back(Logged { cursor: cursor(), at: w.now, entry });
         result
     }
 
     pub fn mark(&self, key: &EntityKey) -> Mark {
         self.marks.get(key).cloned().unwrap_or_default()
     }
+
+    pub fn facts(&self, w: &World, target: Target) -> Facts {
+        Facts { mark: Arc::new(self.mark(&w.key(target))), read: self.reads.get(&target).cloned() }
+    }
+}
+
+/// This store is never restored, so one cursor is as good as another.
+pub fn cursor() -> Cursor {
+    "0-0000000000000000".parse().expect("it is a token")
 }

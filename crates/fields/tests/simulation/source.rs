@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use driftline_core::{Lag, Sight, Timestamp, TxId, TxSnapshot, ValuesFrom};
+use driftline_core::{Lag, Timestamp, TxId, TxSnapshot, ValuesFrom, Visibility};
 
 use crate::oracle::History;
 use crate::plan::{ReadProof, START, Server, World, shown};
@@ -166,7 +166,7 @@ impl Database {
     }
 
     /// What the reader finds at this instant.
-    pub fn select(&self, w: &World) -> (Tables, Sight) {
+    pub fn select(&self, w: &World) -> (Tables, Visibility) {
         let id = |n: usize| FIRST_TX + n as u64;
         let last = &self.log[self.replayed.max(1) - 1];
         let (tables, xmax, running) = match w.plan.server {
@@ -175,7 +175,7 @@ impl Database {
         };
         let snapshot = TxSnapshot { xmax: id(xmax), running: running.iter().copied().map(id).collect() };
         let lag = if w.plan.server == Server::Standby { Lag::ReplayedTo(w.source_time(last.at)) } else { Lag::Unknown };
-        (tables, Sight { snapshot: (w.plan.proof == ReadProof::Snapshot).then_some(snapshot), lag })
+        (tables, Visibility { snapshot: (w.plan.proof == ReadProof::StartingPoint).then_some(snapshot), lag })
     }
 
     fn put(&self, w: &mut World, table: usize, key: usize, old: Option<Row>, rows: &mut [Option<Row>]) -> Write {

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use crate::{Timestamp, Timing, TxId};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Sight {
+pub struct Visibility {
     /// Taken in the same statement as the rows.
     pub snapshot: Option<TxSnapshot>,
     pub lag: Lag,
@@ -20,7 +20,7 @@ pub enum Lag {
     ReplayedTo(Timestamp),
 }
 
-impl Sight {
+impl Visibility {
     /// F5: the time that a read which began at `started` may claim.
     pub fn read_time(&self, started: Timestamp, timing: &Timing) -> Timestamp {
         match self.lag {

@@ -8,7 +8,7 @@ use crate::connector::Connector;
 use crate::consumer::Consumer;
 use crate::oracle::{Claim, History};
 use crate::plan::{Fault, START, Target, World, ms, shown};
-use crate::replica::Replica;
+use crate::replica::{Gathered, Replica};
 use crate::source::{Database, KEYS, NOTE, Write};
 use crate::store::Store;
 
@@ -76,7 +76,12 @@ impl<'a> Run<'a> {
             for _ in 0..3 {
                 let target = targets[self.w.rng.usize(..targets.len())];
                 let budget = ms([0, 300, 1000, 1000, 60_000, 60_000][self.w.rng.usize(..6)]);
-                self.ask(target, self.w.now - budget)?;
+                if self.w.one_in(10) {
+                    self.replica.evict(self.w, target);
+                }
+                if !(self.w.one_in(3) && self.replica.load_slowly(self.w, target)) {
+                    self.ask(target, self.w.now - budget)?;
+                }
             }
         }
         Ok(())
@@ -170,15 +175,20 @@ impl<'a> Run<'a> {
         if self.subscribed {
             self.consumer.step(self.w, &self.broker, &mut self.store);
         }
-        self.replica.step(self.w, &self.db, &mut self.store)
+        self.replica.step(self.w, &self.db, &mut self.store)?;
+        for gathered in self.replica.finish_loads(self.w, &self.store) {
+            self.judge(gathered, self.w.now - ms(60_000))?;
+        }
+        Ok(())
     }
 
     fn ask(&mut self, target: Target, oldest: Timestamp) -> Result<Answer, Failure> {
+        let gathered = self.replica.gather(self.w, &self.store, target);
+        self.judge(gathered, oldest)
+    }
+
+    fn judge(&mut self, mut gathered: Gathered, oldest: Timestamp) -> Result<Answer, Failure> {
         let w = &mut *self.w;
-        if w.one_in(10) {
-            self.replica.evict(target);
-        }
-        let mut gathered = self.replica.gather(w, &self.store, target);
         let answer = answer(w, &self.store, &mut gathered, oldest);
         self.agent.check(w, &self.db.history, (&gathered, &answer), oldest, self.tally)?;
         if w.one_in(3) {
@@ -189,7 +199,7 @@ impl<'a> Run<'a> {
             let by_feed = answer.iter().all(|(_, verdict)| verdict.dated().is_some_and(|at| at.basis == Basis::Feed));
             if !fresh && w.one_in(2) {
                 self.replica.read(w, gathered, false);
-            } else if fresh && by_feed && matches!(target, Target::Row(..)) && w.one_in(4) {
+            } else if fresh && by_feed && matches!(gathered.target, Target::Row(..)) && w.one_in(4) {
                 self.replica.read(w, gathered, true);
             }
         }
@@ -221,7 +231,7 @@ impl<'a> Run<'a> {
             // These would leave no sign in the offsets.
             Fault::Expire | Fault::Recreate => {}
             Fault::StallReplica => self.replica.stalled_until = until,
-            Fault::ForgetReads => self.replica.forget_reads(&mut self.store),
+            Fault::ForgetReads => self.replica.forget_reads(w, &mut self.store),
             Fault::Invalidate => {
                 let key = w.rng.usize(..KEYS);
                 self.store.transact(w, |batch, w| batch.invalidate(&w.types[table], &w.ids[key]));

@@ -3,7 +3,7 @@
 use std::fmt::Arguments;
 use std::time::Duration;
 
-use driftline_core::{Cell, Change, Column, Event, Op, Phase, SourcePosition, Timestamp, Transport};
+use driftline_core::{Cell, Column, Event, Op, Phase, RowChange, SourcePosition, Timestamp, Transport};
 
 use crate::broker::{Broker, HEARTBEAT_ROWS, OWN_HEARTBEATS};
 use crate::plan::{START, World, ms, shown};
@@ -43,7 +43,8 @@ fn row(w: &World, key: usize, row: &Row, before: Option<&Row>, toasted: bool) ->
         w.values(row).into_iter().map(column).collect::<Vec<_>>()
     };
     let before = before.filter(|_| w.plan.before_images).map(|row| columns(row, false)).unwrap_or_default();
-    driftline_core::Row { id: w.ids[key].clone(), columns: columns(row, toasted && w.plan.placeholders), before }
+    let columns = columns(row, toasted && w.plan.placeholders);
+    driftline_core::Row { id: w.ids[key].clone(), columns, before, digests: Vec::new() }
 }
 
 fn rows(tables: &Tables, table: usize) -> impl Iterator<Item = (usize, usize, Row)> {
@@ -190,7 +191,7 @@ impl Connector {
             // Records are emitted one after another, and dated to the microsecond.
             emitted_at: Some(w.connector_time() + Duration::from_micros(self.buffer.len() as u64)),
             own_topic: w.plan.transport == Transport::Kafka,
-            changes: op.map(|op| Change { entity_type: w.types[topic].name.clone(), op }).into_iter().collect(),
+            changes: op.map(|op| RowChange { entity_type: w.types[topic].name.clone(), op }).into_iter().collect(),
             ..event
         };
         let label = w.trace.as_ref().map(|_| format!("{what} (run {}, sent {})", self.run, shown(w.now)));

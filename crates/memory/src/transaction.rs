@@ -1,4 +1,4 @@
-//! The rules that need the log itself, applied inside one store transaction: duplicates, turns, conflicts and the cap.
+//! One store transaction that changes memories. It loads what `placement` decides by, and keeps turns and the cap.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -10,12 +10,13 @@ use serde::Serialize;
 use crate::body::{self, Body};
 use crate::entry::{self, Act};
 use crate::grounding::Grounding;
-use crate::{Action, Entry, Kind, Memories, MemoryError, Outcome, State};
+use crate::placement::{self, Placement};
+use crate::{Action, Entry, Memories, MemoryError, Outcome, State};
 
 const SUGGESTED_DROPS: i64 = 5;
 
-pub(crate) struct Desk<'a> {
-    pub tx: MemoryTx<'a>,
+pub(crate) struct Transaction<'a> {
+    pub store: MemoryTx<'a>,
     memories: &'a Memories,
     tenant: &'a Name,
     /// Whose name goes in the audit record.
@@ -52,29 +53,29 @@ pub(crate) struct Placed {
 }
 
 impl Memories {
-    pub(crate) async fn desk<'a>(
+    pub(crate) async fn begin<'a>(
         &'a self,
         tenant: &'a Name,
         author: &'a str,
         alone: bool,
-    ) -> Result<Desk<'a>, MemoryError> {
+    ) -> Result<Transaction<'a>, MemoryError> {
         let tx = if alone {
             self.store.write_memories_alone(tenant).await?
         } else {
             self.store.write_memories(tenant).await?
         };
-        Ok(Desk { tx, memories: self, tenant, author, sizes: HashMap::new(), spare: 0 })
+        Ok(Transaction { store: tx, memories: self, tenant, author, sizes: HashMap::new(), spare: 0 })
     }
 }
 
-impl Desk<'_> {
+impl Transaction<'_> {
     pub async fn find(&mut self, among: Among<'_>) -> Result<Vec<Arc<Entry>>, MemoryError> {
-        Ok(self.memories.decode(self.tenant, self.tx.find(among).await?)?)
+        Ok(self.memories.decode(self.tenant, self.store.find(among).await?)?)
     }
 
     /// The entry as it is under the lock, which must be in one of these states.
     pub async fn hold(&mut self, entry: &Entry, states: &[State]) -> Result<Arc<Entry>, MemoryError> {
-        self.tx.lock_user(&entry.row.user_id).await?;
+        self.store.lock_user(&entry.row.user_id).await?;
         let id = entry.id.clone();
         let held = self.find(Among::Id(&id)).await?.pop().ok_or_else(|| MemoryError::NotFound(id.clone()))?;
         match (held.state, held.superseded_by.clone()) {
@@ -86,53 +87,31 @@ impl Desk<'_> {
 
     /// Appends a memory by the rules. With `sticky`, one that was retracted or revised is not brought back.
     pub async fn place(&mut self, new: &Prepared, sticky: bool) -> Result<Placed, MemoryError> {
-        let (body, replaced) = (&new.body, new.replaced.as_deref());
+        let body = &new.body;
+        let replaced = new.replaced.as_deref();
         let mut grounding = Some(&new.grounding);
-        self.tx.lock_user(body.user_id.as_deref().unwrap_or_default()).await?;
+        self.store.lock_user(body.user_id.as_deref().unwrap_or_default()).await?;
         let quarantined = body.quarantine.is_some();
         let twins = self.twins(body, replaced, sticky).await?;
-        let twin = twins.iter().find(|twin| match (replaced, twin.state) {
-            // A revision is a duplicate only if it is the retry of one that was made.
-            (Some(old), State::Active) => twin.row.prev.as_ref() == Some(&old.id),
-            (_, State::Quarantined) => quarantined,
-            (None, State::Active) => true,
-            (None, State::Retracted | State::Superseded) => sticky,
-            _ => false,
-        });
-        // Saying the same thing with a new hedge, expiry or pin is a revision. It never makes the memory more certain.
-        // A memory with a subject is a slot, so new metadata revises it too.
-        let relabels =
-            |twin: &Entry| body.subject.is_some() && body.metadata.is_some() && body.metadata != twin.body.metadata;
-        let adds_to = |twin: &Entry| {
-            let (old, expires) = (&twin.body, body.expires_at.is_some_and(|at| Some(at) != twin.body.expires_at));
-            body.ambiguous && !old.ambiguous || body.pinned && !old.pinned || expires || relabels(twin)
-        };
         let revised;
-        let (body, replaced, twin) = match twin
-            .filter(|twin| twin.state == State::Active && !quarantined && adds_to(twin))
-        {
-            Some(twin) => {
-                let (confidence, ambiguous) =
-                    (body.confidence.min(twin.confidence), body.ambiguous || twin.needs_confirmation);
-                let (pinned, expires_at) = (body.pinned || twin.body.pinned, body.expires_at.or(twin.body.expires_at));
-                let metadata = if relabels(twin) { &body.metadata } else { &twin.body.metadata }.clone();
-                revised =
-                    Body { confidence, ambiguous, pinned, expires_at, metadata, quarantine: None, ..twin.body.clone() };
-                grounding = twin.grounding.as_ref();
-                (&revised, Some(&**twin), None)
+        let (body, replaced) = match placement::among_twins(body, replaced, &twins, sticky) {
+            Placement::New => (body, replaced),
+            Placement::Repeats(twin) => {
+                let outcome = if twin.state == State::Quarantined { Outcome::Quarantined } else { Outcome::Duplicate };
+                return Ok(Placed { id: twin.id.clone(), outcome, row: None });
             }
-            None => (body, replaced, twin),
+            Placement::Revises(twin) => {
+                revised = placement::revision(twin, body);
+                grounding = twin.grounding.as_ref();
+                (&revised, Some(twin))
+            }
         };
-        if let Some(twin) = twin {
-            let outcome = if twin.state == State::Quarantined { Outcome::Quarantined } else { Outcome::Duplicate };
-            return Ok(Placed { id: twin.id.clone(), outcome, row: None });
-        }
         let old = match replaced {
             Some(old) => Some(self.hold(old, &[State::Active]).await?),
             None => self.holder_of_subject(body).await?,
         };
         if let Some(old) = &old {
-            check_precedence(old, body, replaced.is_some())?;
+            placement::check_precedence(old, body, replaced.is_some())?;
         }
         // What is in quarantine displaces nothing.
         let old = old.filter(|_| !quarantined);
@@ -155,7 +134,7 @@ impl Desk<'_> {
         } else {
             "write"
         };
-        self.tx.audit.push(AuditRow::new(self.author, action, Some(&id)));
+        self.store.audit.push(AuditRow::new(self.author, action, Some(&id)));
         Ok(Placed { id, outcome: if quarantined { Outcome::Quarantined } else { Outcome::Created }, row: Some(row) })
     }
 
@@ -183,10 +162,10 @@ impl Desk<'_> {
     /// Locks these memories' users, and learns at once what placing each would have to ask.
     pub async fn expect(&mut self, bodies: Vec<&Body>) -> Result<(), MemoryError> {
         let users: BTreeSet<_> = bodies.iter().map(|body| body.user_id.as_deref().unwrap_or_default()).collect();
-        self.tx.lock_users(users.iter().copied().collect()).await?;
+        self.store.lock_users(users.iter().copied().collect()).await?;
         let fingerprints: Vec<_> = bodies.iter().map(|body| self.fingerprint(body)).collect();
         let topics: Vec<_> = bodies.iter().filter(|body| body.subject.is_some()).map(|body| self.topic(body)).collect();
-        self.tx
+        self.store
             .expect(fingerprints.iter().map(String::as_str).collect(), topics.iter().map(String::as_str).collect())
             .await?;
 
@@ -195,10 +174,10 @@ impl Desk<'_> {
         let shared = bodies.iter().filter(|body| body.user_id.is_none()).map(|body| body.home().unwrap_or_default());
         let homes: BTreeSet<_> = shared.filter(|home| is_uncounted("", home)).collect();
         let users = users.into_iter().filter(|user| !user.is_empty() && is_uncounted(user, "")).collect();
-        for (user, size) in self.tx.count_of_users(users).await? {
+        for (user, size) in self.store.count_of_users(users).await? {
             self.sizes.insert((user, String::new(), active), size);
         }
-        for (home, size) in self.tx.count_of_subjects(homes.into_iter().collect()).await? {
+        for (home, size) in self.store.count_of_homes(homes.into_iter().collect()).await? {
             self.sizes.insert((String::new(), home, active), size);
         }
         Ok(())
@@ -223,7 +202,7 @@ impl Desk<'_> {
             targets: &[body.targets(), self.memories.labels(self.tenant, body.metadata.as_ref())].concat(),
             terms: &self.memories.terms(self.tenant, &body.text),
             state: first_state(body).code(),
-            subject: body.home().unwrap_or_default(),
+            home: body.home().unwrap_or_default(),
             user_id,
             agent_id,
             run_id,
@@ -232,12 +211,12 @@ impl Desk<'_> {
             rank: entry::order(body.pinned, body.confidence, at, self.memories.settings.half_life),
             fingerprint: &self.fingerprint(body),
         };
-        Ok(self.tx.append(&entry).await?)
+        Ok(self.store.append(&entry).await?)
     }
 
-    /// Adds an act by this desk's author to a held entry.
+    /// Adds an act by this transaction's author to a held entry.
     pub async fn act(&mut self, entry: &Entry, act: Act) -> Result<(), MemoryError> {
-        self.tx.audit.push(AuditRow::new(self.author, act.action.code(), Some(&entry.id)));
+        self.store.audit.push(AuditRow::new(self.author, act.action.code(), Some(&entry.id)));
         self.replay(entry, &act).await.map(drop)
     }
 
@@ -250,13 +229,13 @@ impl Desk<'_> {
         let (act, mut row) = (body::encode(act), entry.row.clone());
         row.acts.push(act.clone());
         let after = Entry::load(&self.memories.fields, self.tenant, row)?;
-        self.tx.act(&entry.row, &act, after.state.code(), after.order(self.memories.settings.half_life)).await?;
+        self.store.act(&entry.row, &act, after.state.code(), after.order(self.memories.settings.half_life)).await?;
         Ok(after)
     }
 
     /// Records an operation on many memories, by its counts.
     pub fn audit(&mut self, action: &str, counts: &impl Serialize) {
-        self.tx
+        self.store
             .audit
             .push(AuditRow { counts: serde_json::to_string(counts).ok(), ..AuditRow::new(self.author, action, None) });
     }
@@ -268,10 +247,10 @@ impl Desk<'_> {
         dry_run: bool,
     ) -> Result<(T, Option<Receipt>), MemoryError> {
         if work.is_err() || dry_run {
-            self.tx.abandon().await;
+            self.store.abandon().await;
             return Ok((work?, None));
         }
-        Ok((work?, Some(self.tx.commit().await?)))
+        Ok((work?, Some(self.store.commit().await?)))
     }
 
     /// The active memory with the same subject, entity and user.
@@ -286,11 +265,14 @@ impl Desk<'_> {
         let home = body.home().filter(|_| user.is_empty()).unwrap_or_default();
         let scope = (user.to_owned(), home.to_owned(), state);
         if self.sizes.get(&scope).is_none_or(|&size| size - self.spare >= cap.into()) {
-            self.sizes.insert(scope.clone(), self.tx.census(user, home, state, 0).await?.0);
+            self.sizes.insert(scope.clone(), self.store.census(user, home, state, 0).await?.0);
         }
         let size = self.sizes.entry(scope).or_default();
         if *size - self.spare >= cap.into() {
-            return Err(MemoryError::Full { cap, drop: self.tx.census(user, home, state, SUGGESTED_DROPS).await?.1 });
+            return Err(MemoryError::Full {
+                cap,
+                drop: self.store.census(user, home, state, SUGGESTED_DROPS).await?.1,
+            });
         }
         *size += 1;
         Ok(())
@@ -333,18 +315,4 @@ impl Desk<'_> {
 
 fn first_state(body: &Body) -> State {
     if body.quarantine.is_some() { State::Quarantined } else { State::Active }
-}
-
-/// A newer statement wins, except against the source and, for an inference, against what a user said.
-fn check_precedence(old: &Entry, new: &Body, named: bool) -> Result<(), MemoryError> {
-    let said = matches!(old.body.kind, Kind::Preference | Kind::Instruction)
-        || matches!(old.body.origin(), Some("user" | "conversation" | "review"));
-    let why = if new.kind == Kind::Inference && old.body.kind != Kind::Inference && said {
-        "an inference does not override what a user said"
-    } else if !named && old.body.claim.is_some() && new.claim.is_none() {
-        "it is checked against the source, and this is not"
-    } else {
-        return Ok(());
-    };
-    Err(MemoryError::Outranked { id: old.id.clone(), why })
 }

@@ -14,7 +14,7 @@ use crate::{Change, Entry, Memories, Memory, MemoryError, State};
 
 const ARRIVALS_PATIENCE: Duration = Duration::from_secs(2);
 
-pub struct Inquiry {
+pub struct MemorySet {
     policy: Policy,
     /// The memories asked about, then those that they rest on.
     entries: Vec<Arc<Entry>>,
@@ -32,7 +32,7 @@ pub struct Premises {
     incomplete: bool,
 }
 
-impl Inquiry {
+impl MemorySet {
     pub fn count_wants(&self) -> usize {
         self.entries.iter().map(|entry| entry.count_wants()).sum()
     }
@@ -72,9 +72,9 @@ impl Entry {
     }
 }
 
-struct Court<'a> {
+struct Judge<'a> {
     memories: &'a Memories,
-    inquiry: &'a Inquiry,
+    set: &'a MemorySet,
     /// For each entry, the evidence for its wants.
     evidence: Vec<&'a [Resolved]>,
     /// For each premise that has been judged, its finding without changes, and the changes that are its own.
@@ -83,13 +83,13 @@ struct Court<'a> {
 
 impl Memories {
     /// Loads the memories that these rest on. Those always come from the store, so their state is the present one.
-    pub async fn inquire(&self, entries: Vec<Arc<Entry>>, policy: Policy) -> Inquiry {
+    pub async fn set_of(&self, entries: Vec<Arc<Entry>>, policy: Policy) -> MemorySet {
         let premises = self.premises(entries.iter().collect()).await;
-        self.inquire_among(entries, &premises, policy).await
+        self.set_among(entries, &premises, policy).await
     }
 
     /// The same, given premises that were loaded for these memories, and perhaps for others too.
-    pub async fn inquire_among(&self, mut entries: Vec<Arc<Entry>>, premises: &Premises, policy: Policy) -> Inquiry {
+    pub async fn set_among(&self, mut entries: Vec<Arc<Entry>>, premises: &Premises, policy: Policy) -> MemorySet {
         let asked = entries.len();
         let mut places = HashMap::new();
         let mut searched = 0;
@@ -115,7 +115,7 @@ impl Memories {
                 }
             }
         }
-        Inquiry { policy, entries, asked, places, incomplete: premises.incomplete }
+        MemorySet { policy, entries, asked, places, incomplete: premises.incomplete }
     }
 
     /// One query for each level, however many memories there are. All are of one tenant.
@@ -140,16 +140,16 @@ impl Memories {
     }
 
     /// The verdicts, given the evidence for the inquiry's wants. Claims that the source has overtaken get corrected.
-    pub fn conclude(self: &Arc<Self>, inquiry: &Inquiry, resolved: &[Resolved]) -> Vec<Memory> {
-        let mut court = Court::new(self, inquiry, resolved);
+    pub fn conclude(self: &Arc<Self>, set: &MemorySet, resolved: &[Resolved]) -> Vec<Memory> {
+        let mut judge = Judge::new(self, set, resolved);
         let conclude = |(n, entry): (usize, &Arc<Entry>)| {
-            let finding = court.judge(n);
+            let finding = judge.judge(n);
             if let Some(correction) = &finding.correction {
                 self.correct_later(entry, correction);
             }
-            Memory::new(entry, finding, entry.rank(self.settings.half_life, inquiry.policy.started))
+            Memory::new(entry, finding, entry.rank(self.settings.half_life, set.policy.started))
         };
-        inquiry.entries[..inquiry.asked].iter().enumerate().map(conclude).collect()
+        set.entries[..set.asked].iter().enumerate().map(conclude).collect()
     }
 
     /// By what is known already. It reads no source, and corrects nothing.
@@ -165,27 +165,26 @@ impl Memories {
         entries: Vec<Arc<Entry>>,
         policy: Policy,
     ) -> Result<Vec<(Arc<Entry>, Finding)>, MemoryError> {
-        let inquiry = self.inquire(entries, policy).await;
+        let set = self.set_of(entries, policy).await;
         let resolved = match policy.on_stale {
-            OnStale::Flag => self.fields.gather(inquiry.wants().collect()).await?,
-            _ => self.fields.resolve(inquiry.wants().collect()).await?,
+            OnStale::Flag => self.fields.gather(set.wants().collect()).await?,
+            _ => self.fields.resolve(set.wants().collect()).await?,
         };
-        let mut court = Court::new(self, &inquiry, &resolved);
-        Ok((0..inquiry.asked).map(|n| (inquiry.entries[n].clone(), court.judge(n))).collect())
+        let mut judge = Judge::new(self, &set, &resolved);
+        Ok((0..set.asked).map(|n| (set.entries[n].clone(), judge.judge(n))).collect())
     }
 
     pub async fn judge(self: &Arc<Self>, entries: Vec<Arc<Entry>>, policy: Policy) -> Result<Vec<Memory>, MemoryError> {
-        let inquiry = self.inquire(entries, policy).await;
-        let resolved = self.fields.resolve(inquiry.wants().collect()).await?;
-        Ok(self.conclude(&inquiry, &resolved))
+        let set = self.set_of(entries, policy).await;
+        let resolved = self.fields.resolve(set.wants().collect()).await?;
+        Ok(self.conclude(&set, &resolved))
     }
 }
 
-impl<'a> Court<'a> {
-    fn new(memories: &'a Memories, inquiry: &'a Inquiry, mut resolved: &'a [Resolved]) -> Self {
-        let evidence =
-            inquiry.entries.iter().map(|entry| resolved.split_off(..entry.count_wants()).unwrap_or_default());
-        Self { memories, inquiry, evidence: evidence.collect(), findings: BTreeMap::new() }
+impl<'a> Judge<'a> {
+    fn new(memories: &'a Memories, set: &'a MemorySet, mut resolved: &'a [Resolved]) -> Self {
+        let evidence = set.entries.iter().map(|entry| resolved.split_off(..entry.count_wants()).unwrap_or_default());
+        Self { memories, set, evidence: evidence.collect(), findings: BTreeMap::new() }
     }
 
     /// With the changes of all that it rests on, each once.
@@ -194,7 +193,7 @@ impl<'a> Court<'a> {
         let mut reached = vec![n];
         let mut seen = HashSet::new();
         while let Some(n) = reached.pop() {
-            for place in self.inquiry.entries[n].premise_ids().filter_map(|id| self.inquiry.places.get(id)) {
+            for place in self.set.entries[n].premise_ids().filter_map(|id| self.set.places.get(id)) {
                 if let Some((_, changes)) = self.findings.get(place).filter(|_| seen.insert(*place)) {
                     finding.changes.extend(changes.iter().cloned());
                     reached.push(*place);
@@ -210,8 +209,8 @@ impl<'a> Court<'a> {
 
     /// With its own changes only.
     fn judge_alone(&mut self, n: usize) -> Finding {
-        let entry = &self.inquiry.entries[n];
-        let now = self.inquiry.policy.started;
+        let entry = &self.set.entries[n];
+        let now = self.set.policy.started;
         let mut evidence = self.evidence[n].iter();
         let claimed = entry.body.claim.as_ref().map(|claim| (&entry.body.about, Some(&claim.field)));
         let findings = entry.body.depends_on.iter().zip(&entry.targets).map(|(dependency, target)| {
@@ -265,7 +264,7 @@ impl<'a> Court<'a> {
 
     /// A memory that another rests on passes on its verdict.
     fn judge_premise(&mut self, id: &str) -> Finding {
-        let Inquiry { entries, places, incomplete, .. } = self.inquiry;
+        let MemorySet { entries, places, incomplete, .. } = self.set;
         let ended = |reason| {
             Finding::new(Freshness::Stale, reason).with(Change { memory: Some(id.into()), ..Change::default() })
         };
