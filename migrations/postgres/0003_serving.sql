@@ -1,8 +1,8 @@
 -- An erasure looks for the children that a parent ever had.
 CREATE INDEX links_by_last_parent ON links (tenant, kind, last_parent);
 
--- All that a cache miss needs, from one snapshot. A session plans it once, also behind a pooler, so the settings and each
--- OFFSET 0 keep it to probes of an index, however small the tables were then.
+-- All that a cache miss needs, from one snapshot. A session plans it once, also behind a pooler, and the tables may be
+-- tiny then. So it may not sort or scan, and each ORDER BY leaves it only the right index.
 --
 -- `keys` is JSON in hex: [[tenant, kind, id, user], ...]. A null user asks for the mark and the read, and any other for
 -- that user's memories. `place` counts the keys from 1. A row with no place says that the log holds the cursor.
@@ -46,7 +46,25 @@ BEGIN
             ORDER BY c.rank DESC, c.entry DESC
             LIMIT most
         ) best,
-        LATERAL (SELECT * FROM entries n WHERE n.tenant = a.tenant AND n.id = best.entry ORDER BY n.id OFFSET 0) e
-    WHERE a.user_id IS NOT NULL;
+        LATERAL (SELECT * FROM entries n WHERE n.tenant = a.tenant AND n.id >= best.entry ORDER BY n.id LIMIT 1) e
+    WHERE a.user_id IS NOT NULL AND e.id = best.entry;
+END
+$$;
+
+-- How many active shared memories an entity has, held to the right index in the same way. An import asks this again
+-- and again, in a transaction whose rows no statistics have seen.
+CREATE FUNCTION count_shared(of_tenant TEXT, home TEXT) RETURNS BIGINT
+LANGUAGE plpgsql STABLE
+SET enable_sort = off
+SET jit = off
+AS $$
+BEGIN
+    RETURN (
+        SELECT count(*) FROM (
+            SELECT 1 FROM chains
+            WHERE tenant = of_tenant AND subject = home AND user_id = '' AND state = 'active'
+            ORDER BY rank
+        ) AS counted
+    );
 END
 $$;

@@ -18,18 +18,22 @@ pub const PATIENCE: Duration = Duration::from_secs(90);
 pub fn command() -> Result<Command> {
     let own = std::env::current_exe()?;
     let mut built = own.ancestors().skip(1).take(2).map(|folder| folder.join("driftline-under-test"));
-    let mut command =
-        Command::new(built.find(|path| path.exists()).context("driftline-under-test has not been built")?);
+    Ok(command_of(&built.find(|path| path.exists()).context("driftline-under-test has not been built")?))
+}
+
+fn command_of(program: &Path) -> Command {
+    let mut command = Command::new(program);
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("DRIFTLINE_")) {
         command.env_remove(name);
     }
-    Ok(command)
+    command
 }
 
 pub struct Driftline {
     pub api: Api,
     pub process: Child,
     port: u16,
+    program: Option<PathBuf>,
     role: String,
     env: Vec<(String, String)>,
     folder: Scratch,
@@ -47,17 +51,27 @@ impl Driftline {
 
     /// With these environment variables.
     pub async fn start_in(env: &[(&str, &str)], role: &str, config: &str) -> Result<Self> {
+        Self::start_program(None, env, role, config).await
+    }
+
+    /// `None` is the program under test.
+    pub async fn start_program(
+        program: Option<PathBuf>,
+        env: &[(&str, &str)],
+        role: &str,
+        config: &str,
+    ) -> Result<Self> {
         let env: Vec<_> = env.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())).collect();
         let (folder, port) = (Scratch::new("driftline")?, free_port()?);
         folder.write("driftline.toml", format!("server.listen = \"127.0.0.1:{port}\"\n{config}"))?;
         let api = Api::new(format!("http://127.0.0.1:{port}"))?;
-        let process = spawn(role, &env, folder.path(), &api).await?;
-        Ok(Self { api, process, port, role: role.into(), env, folder })
+        let process = spawn(program.as_deref(), role, &env, folder.path(), &api).await?;
+        Ok(Self { api, process, port, program, role: role.into(), env, folder })
     }
 
     /// Starts it on the same port and configuration, after a kill or a stop.
     pub async fn start_again(&mut self) -> Result<()> {
-        self.process = spawn(&self.role, &self.env, self.folder.path(), &self.api).await?;
+        self.process = spawn(self.program.as_deref(), &self.role, &self.env, self.folder.path(), &self.api).await?;
         Ok(())
     }
 
@@ -91,8 +105,14 @@ impl Driftline {
     }
 }
 
-async fn spawn(role: &str, env: &[(String, String)], folder: &Path, api: &Api) -> Result<Child> {
-    let mut command = command()?;
+async fn spawn(
+    program: Option<&Path>,
+    role: &str,
+    env: &[(String, String)],
+    folder: &Path,
+    api: &Api,
+) -> Result<Child> {
+    let mut command = program.map_or_else(command, |program| Ok(command_of(program)))?;
     command.envs(env.iter().cloned());
     let mut process = Child::spawn(command.args(["serve", "--role", role]).current_dir(folder), folder.join("log"))?;
     process.wait_until("Driftline to listen", PATIENCE, async || api.get("/healthz").await).await?;

@@ -1,5 +1,7 @@
 //! Changing replicas and keys while clients keep asking.
 
+mod beside;
+
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 

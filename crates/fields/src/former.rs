@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use driftline_core::{Applied, EntityKey, Name, Read, Timestamp, Value};
-use driftline_store::{FORMER_VALUES_LAST, Former, StoreError, now};
+use driftline_store::{Batches, FORMER_VALUES_LAST, Former, StoreError, now};
 
 use crate::view::Replaced;
 use crate::writer::Note;
@@ -17,6 +17,13 @@ const MOST_CHANGES: usize = 16;
 const MAX_VALUE_BYTES: usize = 16 * 1024;
 const RECENT_BYTES: u64 = 8 << 20;
 const RECENT_FOR: Duration = Duration::from_secs(10);
+
+/// By tenant. Writes that ask at the same time share a query.
+pub(crate) type Loads = Batches<Name, Vec<EntityKey>, Result<Arc<HashMap<EntityKey, Vec<Former>>>, StoreError>>;
+
+pub(crate) fn loads() -> Arc<Loads> {
+    Batches::new(1, 64)
+}
 
 /// This replica's latest ones, which may not have reached the store yet.
 pub(crate) struct Recent(moka::sync::Cache<EntityKey, Arc<[Former]>>);
@@ -59,12 +66,22 @@ impl Fields {
         &self,
         targets: &[&Target],
     ) -> Result<HashMap<EntityKey, Vec<(Name, Value)>>, StoreError> {
-        let keys: Vec<_> = targets.iter().map(|target| &target.key).collect();
-        let mut stored = self.store.former_values(&keys, now() - FORMER_VALUES_LAST, MOST_CHANGES).await?;
+        let Some(first) = targets.first() else { return Ok(HashMap::new()) };
+        let keys = targets.iter().map(|target| target.key.clone()).collect();
+        let store = self.store.clone();
+        let run = move |requests: Vec<Vec<EntityKey>>| {
+            let store = store.clone();
+            async move {
+                let keys: Vec<_> = requests.iter().flatten().collect();
+                let stored = store.former_values(&keys, now() - FORMER_VALUES_LAST, MOST_CHANGES).await;
+                vec![stored.map(Arc::new); requests.len()]
+            }
+        };
+        let stored = self.former_loads.submit(first.key.tenant.clone(), keys, run).await??;
         let mut found = HashMap::new();
         for Target { ty, key, .. } in targets {
             let mut formers = self.formers.0.get(key).unwrap_or_default().to_vec();
-            formers.extend(stored.remove(key).unwrap_or_default());
+            formers.extend(stored.get(key).cloned().unwrap_or_default());
             formers.retain(|former| former.mapping == ty.mapping());
             let values = formers.into_iter().flat_map(|former| former.values);
             found.insert(key.clone(), values.filter(|(name, _)| ty.serves(name)).collect());

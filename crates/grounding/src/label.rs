@@ -1,6 +1,6 @@
 //! What the name of a column or of a type says.
 
-use crate::lexicon::{FILLER, Sense, Topics};
+use crate::lexicon::{FILLER, Sense, Topics, WRITES};
 use crate::text::Text;
 
 /// The words of `shipping_address/postalCode`, folded.
@@ -67,14 +67,10 @@ pub fn is_bookkeeping(column: &str) -> bool {
         "at", "on", "date", "time", "datetime", "dt", "ts", "utc", "gmt", "last", "row", "record", "sys", "system",
         "db", "etl", "cdc", "hs", "fivetran", "airbyte", "sdc", "when", "c",
     ];
-    const WRITES: &str = "updated update modified modification modify mod changed edited touched written write \
-        created creation create inserted insert synced sync synchronized ingested loaded extracted replicated \
-        lastmodified lastmodifieddate lastupdated updatedat createdat createddate createdate modstamp systemmodstamp \
-        mtime ctime etag version rowversion lockversion revision rev xmin lsn v viewed referenced";
     let words = words_of(column);
     let rest: Vec<&str> = words.iter().map(String::as_str).filter(|word| !AROUND.contains(word)).collect();
     match rest[..] {
-        [word] => WRITES.split_whitespace().any(|write| write == word),
+        [word] => WRITES.has(word),
         ["lock" | "object", "version"] | ["version", "number" | "id"] | ["mod", "stamp" | "count"] | ["e", "tag"] => {
             true
         }

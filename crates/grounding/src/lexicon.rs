@@ -137,6 +137,14 @@ macro_rules! words {
     };
 }
 
+/// Words for the writing of a row, as the names of bookkeeping columns have them.
+pub static WRITES: Words = words!(
+    "updated update modified modification modify mod changed edited touched written write \
+     created creation create inserted insert synced sync synchronized ingested loaded extracted replicated \
+     lastmodified lastmodifieddate lastupdated updatedat createdat createddate createdate modstamp systemmodstamp \
+     mtime ctime etag version rowversion lockversion revision rev xmin lsn v viewed referenced"
+);
+
 /// Words that hold a sentence together, and name nothing.
 pub static GRAMMAR: Words = words!(
     "a an the and or but if so as at by for from in into of off on out to up with per than then there here it its is \

@@ -26,6 +26,14 @@ pub struct Consolidated {
     pub retired: usize,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Pace {
+    /// Someone is waiting for it.
+    Full,
+    /// It works about a twentieth of the time, and leaves the rest to lookups.
+    Gentle,
+}
+
 /// Duplicates differ at most in case, spacing and a final full stop. A question mark is a hedge, and counts.
 fn wording(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ").trim_end_matches('.').to_lowercase()
@@ -43,7 +51,7 @@ impl Memories {
             let round = async {
                 if self.store.hold(&Lease::new("consolidation"), period).await? {
                     for tenant in self.store.tenants().await? {
-                        let done = self.consolidate(&Caller::system(&tenant)).await?;
+                        let done = self.consolidate_at(Pace::Gentle, &Caller::system(&tenant)).await?;
                         tracing::info!(tenant, done.examined, done.merged, done.expired, done.retired, "consolidated");
                     }
                 }
@@ -56,19 +64,24 @@ impl Memories {
     }
 
     pub async fn consolidate(&self, caller: &Caller) -> Result<Consolidated, MemoryError> {
+        self.consolidate_at(Pace::Full, caller).await
+    }
+
+    async fn consolidate_at(&self, pace: Pace, caller: &Caller) -> Result<Consolidated, MemoryError> {
         let lease = Lease::new(format!("consolidation of {}", caller.tenant));
-        let result = self.sweep(caller, &lease).await;
+        let result = self.sweep(pace, caller, &lease).await;
         self.store.hold(&lease, Duration::ZERO).await?;
         result
     }
 
-    async fn sweep(&self, caller: &Caller, lease: &Lease) -> Result<Consolidated, MemoryError> {
+    async fn sweep(&self, pace: Pace, caller: &Caller, lease: &Lease) -> Result<Consolidated, MemoryError> {
         let (mut done, mut kept) = (Consolidated::default(), HashMap::new());
         let mut filter = Filter { state: Some(State::Active), limit: PAGE, ..Filter::default() };
         loop {
             if !self.store.hold(lease, TERM).await? {
                 return Err(MemoryError::Busy);
             }
+            let began = std::time::Instant::now();
             let (entries, next) = self.page(caller, &filter).await?;
             let deleted = self.deleted_subjects(caller, &entries).await?;
             let long_stale = self.long_stale(caller, &entries).await?;
@@ -82,7 +95,7 @@ impl Memories {
                 } else if long_stale.contains(&entry.id) {
                     done.retired += self.expire(caller, entry, "it had been stale for too long").await?;
                 } else {
-                    let gist = self.store.digester().hex([&*entry.body.identity(&wording(&entry.body.text))]);
+                    let gist = self.store.digester().bytes([&*entry.body.identity(&wording(&entry.body.text))]);
                     let survivor = kept.entry(gist).or_insert_with(|| entry.id.clone());
                     if *survivor != entry.id {
                         done.merged += self.merge(caller, entry, survivor).await?;
@@ -94,6 +107,9 @@ impl Memories {
                 let mut transaction = self.begin(&caller.tenant, &caller.author, false).await?;
                 transaction.audit("consolidate", &done);
                 return Ok(transaction.close(Ok(done), false).await?.0);
+            }
+            if pace == Pace::Gentle {
+                tokio::time::sleep((began.elapsed() * 19).min(TERM / 4)).await;
             }
         }
     }

@@ -12,6 +12,8 @@ use tokio::net::TcpStream;
 use tokio::task::{JoinSet, LocalSet};
 
 pub const CONNECTIONS: usize = 64;
+/// Enough to fill the processor with batches, and too few for any to be shed.
+pub const BATCH_CONNECTIONS: usize = 16;
 pub const SPELL: Duration = Duration::from_secs(3);
 
 /// An id from 1 to `count`, the n-th about n times rarer than the first.
@@ -110,7 +112,11 @@ impl Script {
 
     /// Answers a second, with each connection asking again as soon as it is answered. All must succeed.
     pub fn rate(&self, port: u16) -> Result<f64> {
-        self.closed_loop(port, CONNECTIONS, |_, began| began.elapsed() < SPELL)
+        self.rate_with(port, CONNECTIONS)
+    }
+
+    pub fn rate_with(&self, port: u16, connections: usize) -> Result<f64> {
+        self.closed_loop(port, connections, |_, began| began.elapsed() < SPELL)
     }
 
     /// Sends each request once.

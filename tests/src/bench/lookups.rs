@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::baselines::Baseline;
 use super::crm::Crm;
-use super::load::CONNECTIONS;
+use super::load::{BATCH_CONNECTIONS, CONNECTIONS};
 use super::redis::Redis;
 use super::report::Target::{AtLeast, AtMost};
 use super::warm::{WORKING_SET, Warm};
@@ -30,7 +30,13 @@ pub async fn run(report: &mut Report) -> Result<()> {
     let (lookups, batches, gets) = (warm.lookups(WORKING_SET, ""), warm.batches(), Redis::gets());
     let round = async || {
         let [ours, bare, postgres] = [warm.port(), bare.port, postgres.port].map(|port| lookups.rate(port));
-        Ok([ours?, bare?, postgres?, batches.rate(warm.port())? * 100.0, gets.rate(redis.server.port)?])
+        Ok([
+            ours?,
+            bare?,
+            postgres?,
+            batches.rate_with(warm.port(), BATCH_CONNECTIONS)? * 100.0,
+            gets.rate(redis.server.port)?,
+        ])
     };
     let [ours, by_axum, by_postgres, batched, by_redis] = medians(ROUNDS, round).await?;
     let entities = warm.api.metric("driftline_cached_entities", &[]).await?;

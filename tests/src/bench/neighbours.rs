@@ -7,10 +7,11 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::crm::Crm;
-use super::load::{Script, http};
+use super::load::{BATCH_CONNECTIONS, Script, http};
 use super::report::Target::AtMost;
 use super::warm::Warm;
 use super::{Report, medians, quantile};
+use crate::service::Api;
 
 const ENTITIES: usize = 1000;
 const QUIET_RATE: f64 = 200.0;
@@ -53,12 +54,15 @@ pub async fn run(report: &mut Report) -> Result<()> {
     let port = warm.port();
     let key = warm.service.cli(&["keys", "create", "--tenant", "quiet"]).await?;
     let lookups: Script = (1..=100).map(|id| http("GET", &format!("/v1/knowledge/client/{id}"), &key, "")).collect();
-    warm.api.with_key(&key).until("/v1/knowledge/client/1", |answer| answer["freshness"] == "fresh").await?;
+    Api::new(warm.api.url.clone())?
+        .with_key(&key)
+        .until("/v1/knowledge/client/1", |answer| answer["freshness"] == "fresh")
+        .await?;
     lookups.play(port, 4)?;
 
     let batch: Vec<_> = (1..=100).map(|id| json!({ "entity": format!("customer:{id}") })).collect();
     let batches: Script = [warm.post("/v1/knowledge/batch", &json!({ "lookups": batch }))].into_iter().collect();
-    let flood = || batches.rate(port).map(drop);
+    let flood = || batches.rate_with(port, BATCH_CONNECTIONS).map(drop);
     let [flooded, alone] = medians(3, async || Ok([p99_beside(&lookups, port, flood)?, p99(&lookups, port)?])).await?;
     report.compare("A quiet tenant's p99, beside a flood / alone", [flooded, alone], "ms", AtMost(3.0));
 

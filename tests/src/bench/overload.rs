@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::crm::Crm;
-use super::load::{CONNECTIONS, SPELL, Script};
+use super::load::{BATCH_CONNECTIONS, CONNECTIONS, SPELL, Script};
 use super::report::Target::AtMost;
 use super::warm::Warm;
 use super::{Report, mebibytes, quantile};
@@ -34,7 +34,8 @@ pub async fn run(report: &mut Report) -> Result<()> {
     let batches = |_| [warm.post("/v1/knowledge/batch", &batch)].into_iter().collect();
     for (name, script) in [("memory writes", &writes as &dyn Fn(usize) -> Script), ("batches of 100 lookups", &batches)]
     {
-        let capacity = script(0).rate(warm.port())?;
+        let connections = if name == "memory writes" { CONNECTIONS } else { BATCH_CONNECTIONS };
+        let capacity = script(0).rate_with(warm.port(), connections)?;
         let answers = script(1).at(warm.port(), capacity * 5.0, LENGTH, CLIENTS)?;
         let after = script(2).at(warm.port(), capacity / 2.0, SPELL, CONNECTIONS)?;
         let (served, shed) = (times(&answers, |status| status < 300), times(&answers, |status| status == 503));

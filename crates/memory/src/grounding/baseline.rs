@@ -6,6 +6,7 @@ use driftline_core::{Digester, EntityType, Freshness, Name, Reason, Timestamp};
 use driftline_fields::Resolved;
 use driftline_grounding::is_bookkeeping;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Baseline {
@@ -13,8 +14,28 @@ pub(crate) struct Baseline {
     at: Timestamp,
     /// The version of the entity's mark.
     version: u64,
-    /// Of each field's value, and of the feed's spelling of it if that differs.
-    digests: BTreeMap<Name, Vec<u64>>,
+    digests: Digests,
+}
+
+/// Of each field's value, and of the feed's spelling of it if that differs. They stay JSON until the entity changes,
+/// which keeps a cached memory small and quick to unpack.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Digests(Box<RawValue>);
+
+impl Digests {
+    fn new(by_field: &BTreeMap<Name, Vec<u64>>) -> Self {
+        Self(serde_json::value::to_raw_value(by_field).expect("the keys are strings"))
+    }
+
+    fn by_field(&self) -> BTreeMap<Name, Vec<u64>> {
+        serde_json::from_str(self.0.get()).unwrap_or_default()
+    }
+}
+
+impl PartialEq for Digests {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.get() == other.0.get()
+    }
 }
 
 /// Whether a column says something about the entity, rather than about its row.
@@ -46,12 +67,17 @@ impl Baseline {
                 digests.insert(field.name.clone(), known);
             }
         }
-        Self { entity: target.key.to_string(), at, version: resolved.evidence().mark.version.0, digests }
+        Self {
+            entity: target.key.to_string(),
+            at,
+            version: resolved.evidence().mark.version.0,
+            digests: Digests::new(&digests),
+        }
     }
 
     /// Nothing was known of the entity then.
     pub fn is_blank(&self) -> bool {
-        self.digests.is_empty()
+        self.digests.0.get() == "{}"
     }
 
     pub fn changed_fields(&self, resolved: &Resolved, digester: &Digester) -> Vec<Name> {
@@ -74,12 +100,13 @@ impl Baseline {
             None => digest_of_event(resolved, name).map_or(has_advanced_alone(name), |digest| !known.contains(&digest)),
         };
 
+        let digests = self.digests.by_field();
         let mut names = Vec::new();
-        if self.is_blank() {
+        if digests.is_empty() {
             names.extend(evidence.mark.fields.iter().map(|field| &field.name));
             names.retain(|name| has_advanced(name) && has_advanced_alone(name) && is_telling(&want.target.ty, name));
         } else {
-            names.extend(self.digests.iter().filter(|(name, known)| differs(name, known)).map(|(name, _)| name));
+            names.extend(digests.iter().filter(|(name, known)| differs(name, known)).map(|(name, _)| name));
         }
         names.retain(|name| !matches!(resolved.field(name).verdict.reason(), Some(Reason::NotServed | Reason::Erased)));
         names.into_iter().cloned().collect()

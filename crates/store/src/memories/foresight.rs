@@ -6,6 +6,10 @@ use super::MemoryTx;
 use crate::Result;
 use crate::db::args;
 
+fn count_active(condition: &str) -> String {
+    format!("SELECT count(*) FROM chains WHERE tenant = $1 AND {condition} AND state = 'active'")
+}
+
 impl MemoryTx<'_> {
     /// Finds out which of these fingerprints and topics no entry has. Their users must be locked.
     pub async fn expect(&mut self, fingerprints: Vec<&str>, topics: Vec<&str>) -> Result<()> {
@@ -28,23 +32,22 @@ impl MemoryTx<'_> {
 
     /// How many active chains each of these users has.
     pub async fn count_of_users(&mut self, users: Vec<&str>) -> Result<HashMap<String, i64>> {
-        self.count_each("user_id = asked.value", "entry", users).await
+        self.count_each(&count_active("user_id = asked.value"), users).await
     }
 
     /// How many active shared chains each of these subjects has.
     pub async fn count_of_homes(&mut self, homes: Vec<&str>) -> Result<HashMap<String, i64>> {
-        self.count_each("subject = asked.value AND user_id = ''", "rank", homes).await
+        if self.tx.is_postgres() {
+            return self.count_each("count_shared($1, asked.value)", homes).await;
+        }
+        self.count_each(&count_active("subject = asked.value AND user_id = ''"), homes).await
     }
 
-    /// `order` is that of the index to use. With no statistics, Postgres would else walk all shared memories.
-    async fn count_each(&mut self, condition: &str, order: &str, keys: Vec<&str>) -> Result<HashMap<String, i64>> {
+    async fn count_each(&mut self, count: &str, keys: Vec<&str>) -> Result<HashMap<String, i64>> {
         if keys.is_empty() {
             return Ok(HashMap::new());
         }
         self.insert_held_back().await?;
-        let rows =
-            format!("SELECT 1 FROM chains WHERE tenant = $1 AND {condition} AND state = 'active' ORDER BY {order}");
-        let count = format!("SELECT count(*) FROM ({rows}) AS counted");
         let sql = format!("SELECT asked.value, ({count}) FROM {}", self.store.db.each(2, "asked"));
         let rows = self.tx.query(&sql, &args![self.tenant, keys]).await?;
         rows.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect()
