@@ -27,7 +27,7 @@ impl Warnings<'_> {
         for (memory, home) in memories {
             let section = self.section(memory.freshness, *home);
             let day = self.outline.heading(section, format!("\n{}", words::dateline(memory)));
-            places.push((day, self.style.changes(&memory.changes, *home)));
+            places.push((day, self.style.changes(memory.changes, *home)));
         }
         let mut alike = HashMap::<_, usize>::new();
         for place in &places {

@@ -55,7 +55,7 @@ impl Style {
         notes.extend_from_slice(changes);
         notes.extend(hedges(memory, shorten));
         if self.ids == ShownIds::All || self.ids == ShownIds::Doubtful && doubtful {
-            notes.push(format!("id {}", name(&memory.id)));
+            notes.push(format!("id {}", name(memory.id)));
         }
         if notes.is_empty() { quote(text) } else { format!("{} [{}]", quote(text), notes.join("; ")) }
     }
