@@ -5,14 +5,17 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use driftline_core::Name;
+use driftline_core::{Name, Timestamp};
 use driftline_store::{Batches, NewReply, Receipt, Reply};
 
 use crate::transaction::{Placed, Prepared, Transaction};
 use crate::{Memories, MemoryError, Outcome, Written};
 
 const MOST_IN_A_GROUP: usize = 64;
+/// A replica may serve from its cache for this long after another has erased something.
+const LONGEST_LAG: Duration = Duration::from_secs(5);
 
 pub(crate) type Commits = Batches<Name, Write, Result<Written, MemoryError>>;
 
@@ -24,6 +27,31 @@ pub(crate) struct Write {
     pub author: Name,
     pub prepared: Prepared,
     pub attempt: Option<Attempt>,
+    /// When its request began.
+    pub started: Timestamp,
+}
+
+impl Write {
+    /// The memories that it derives from, and the entities whose values were pinned for it, as erasures name them.
+    fn grounds(&self) -> impl Iterator<Item = [&str; 2]> {
+        let body = &self.prepared.body;
+        let pinned = body.depends_on.iter().filter(|dependency| dependency.observed.is_some());
+        let entities = pinned.filter_map(|dependency| Some(["entity", dependency.entity.as_deref()?]));
+        body.premises().map(|id| ["entry", id]).chain(entities)
+    }
+
+    /// It was prepared outside the lock, so an erasure that would have taken it may have come first.
+    async fn lost_ground(&self, transaction: &mut Transaction<'_>) -> Result<Option<MemoryError>, MemoryError> {
+        for [kind, name] in self.grounds().collect::<Vec<_>>() {
+            if transaction.store.erased_at(&[[kind, name]]).await? > Some(self.started - LONGEST_LAG) {
+                return Ok(Some(match kind {
+                    "entry" => MemoryError::NotFound(name.into()),
+                    _ => MemoryError::NothingToPin { target: name.into(), cause: "it has just been erased".into() },
+                }));
+            }
+        }
+        Ok(None)
+    }
 }
 
 /// An idempotency key and the request that it came with, both as digests.
@@ -99,10 +127,13 @@ async fn place_all<'a>(transaction: &mut Transaction<'a>, writes: &'a [Write]) -
     let replies = transaction.store.lock_requests(keys).await?;
     transaction.expect(writes.iter().map(|write| &write.prepared.body).collect()).await?;
 
+    let grounds: Vec<_> = writes.iter().flat_map(Write::grounds).collect();
+    let last_erasure = if grounds.is_empty() { None } else { transaction.store.erased_at(&grounds).await? };
+
     let mut fates = Vec::new();
     // A retry may be in the same group as its first try.
     let mut tried = HashMap::<&str, (&str, Placed)>::new();
-    for Write { author, prepared, attempt } in writes {
+    for write @ Write { author, prepared, attempt, started } in writes {
         if let Some(attempt) = attempt {
             if let Some(reply) = replies.get(&attempt.key) {
                 fates.push(Fate::Replayed(attempt.replay(reply.clone())));
@@ -113,6 +144,12 @@ async fn place_all<'a>(transaction: &mut Transaction<'a>, writes: &'a [Write]) -
                 fates.push(if is_same { Fate::Placed(placed.clone()) } else { Fate::Refused(MemoryError::KeyReused) });
                 continue;
             }
+        }
+        if last_erasure > Some(*started - LONGEST_LAG)
+            && let Some(refusal) = write.lost_ground(transaction).await?
+        {
+            fates.push(Fate::Refused(refusal));
+            continue;
         }
         transaction.author = author;
         let placed = match transaction.place(prepared, false).await {

@@ -25,7 +25,8 @@ impl Memories {
             let turn = memories.correcting_turn.lock().await;
             let grounding = Grounding::of_status(GroundingStatus::Off);
             let prepared = Prepared { body, grounding, replaced: Some(entry.clone()) };
-            let write = Write { author: crate::SYSTEM.into(), prepared, attempt: None };
+            let write =
+                Write { author: crate::SYSTEM.into(), prepared, attempt: None, started: driftline_store::now() };
             match memories.commit(&entry.tenant, write).await {
                 // Another replica, or a person, got there first.
                 Ok(_) | Err(MemoryError::Superseded { .. } | MemoryError::Ended { .. }) => {}

@@ -20,7 +20,7 @@ pub(crate) fn among_twins<'a>(
     sticky: bool,
 ) -> Placement<'a> {
     let quarantined = new.quarantine.is_some();
-    let twin = twins.iter().find(|twin| match (replaced, twin.state) {
+    let counted = twins.iter().filter(|twin| match (replaced, twin.state) {
         // A revision is a duplicate only if it is the retry of one that was made.
         (Some(old), State::Active) => twin.row.prev.as_ref() == Some(&old.id),
         (_, State::Quarantined) => quarantined,
@@ -28,7 +28,8 @@ pub(crate) fn among_twins<'a>(
         (None, State::Retracted | State::Superseded) => sticky,
         _ => false,
     });
-    match twin {
+    // A chain's earlier revisions are twins too, and must not hide its last.
+    match counted.min_by_key(|twin| twin.state != State::Active) {
         None => Placement::New,
         Some(twin) if twin.state == State::Active && !quarantined && adds_to(&twin.body, new) => {
             Placement::Revises(twin)

@@ -149,6 +149,7 @@ impl Body {
             format!("metadata has over {MAX_VALUES} values at its top level; nest those that need no filtering")
         })?;
         check_counts(self.depends_on.len().saturating_sub(2), self.provenance.as_ref())?;
+        require(self.expires_at.is_none_or(|at| at.micros() >= 0), || "expires_at is before 1970".into())?;
         require(self.survives_storage(), || "a value is nested too deeply, or has a reserved key".into())
     }
 }

@@ -64,7 +64,7 @@ impl Memories {
             return attempt.replay(reply);
         }
         let prepared = self.prepare(caller, new, started, true).await?;
-        self.commit(&caller.tenant, Write { author: caller.author.clone(), prepared, attempt }).await
+        self.commit(&caller.tenant, Write { author: caller.author.clone(), prepared, attempt, started }).await
     }
 
     /// The memory that a write was answered with. One that it has just made is not loaded again.

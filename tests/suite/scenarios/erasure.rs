@@ -139,8 +139,27 @@ async fn an_erasure_takes_from_every_cache_what_it_concerns_and_no_more() -> Res
     let erased = world.api.post("/v1/erase", json!({ "entity": "customer:42" })).await?;
     let gone = look("42?user_id=ann&on_stale=flag", &erased).await?;
     assert_eq!((&gone["reason"], &gone["memories"]), (&json!("erased"), &json!([])));
-    assert_eq!(look("43?user_id=ann", &erased).await?["memories"], json!([]));
+    assert_eq!(look("43?user_id=ann", &erased).await?["results"], json!([]));
     assert_eq!(look("43?user_id=bob", &erased).await?["memories"][0]["user_id"], "bob");
     assert_eq!(other.api.metric("driftline_cache_flushes_total", &[]).await?, 0.0);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_write_that_races_with_an_erasure_is_refused_or_erased() -> Result<()> {
+    let world = World::start(STORAGE).await?;
+    for id in 100..106 {
+        world.feed.push(&[world.insert("customers", id, "'Cedar', 'Hidden', 'Oslo', 0, NULL").await?]).await?;
+        let entity = format!("customer:{id}");
+        let premise = world.note(&entity, "Has asked for a call.").await?;
+        let grounds = [json!({ "entity": entity, "field": "plan" }), json!({ "memory": premise })];
+        let write = json!({ "text": format!("Derived from {id}."), "depends_on": [grounds[id as usize % 2]] });
+        let (written, _) = tokio::try_join!(
+            world.api.try_post("/v1/memories", write),
+            world.api.post("/v1/erase", json!({ "entity": entity }))
+        )?;
+        assert!(matches!(written.status, 201 | 404 | 409), "{written:?}");
+    }
+    assert_eq!(world.api.get("/v1/memories").await?["results"], json!([]));
     Ok(())
 }

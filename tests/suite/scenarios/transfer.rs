@@ -221,3 +221,17 @@ async fn a_replace_keeps_to_the_scope_of_its_export_and_is_no_way_out_of_quarant
     assert_eq!(texts(&world.api, "").await?, ["Of 42.", "Of 43."]);
     Ok(())
 }
+
+#[tokio::test]
+async fn an_imported_line_revises_the_last_entry_of_a_chain_that_has_several() -> Result<()> {
+    let world = World::start(STORAGE).await?;
+    for year in [2130, 2131, 2132] {
+        let line = json!({ "text": "Call back.", "user_id": "ana", "expires_at": format!("{year}-01-01T00:00:00Z") });
+        world.api.post("/v1/import?format=jsonl", line).await?;
+    }
+    assert_eq!(
+        world.api.get("/v1/memories?user_id=ana").await?["results"][0]["expires_at"],
+        "2132-01-01T00:00:00.000000Z"
+    );
+    Ok(())
+}
