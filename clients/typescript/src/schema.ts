@@ -874,6 +874,11 @@ export interface components {
         Freshness: "fresh" | "unsourced" | "unverified" | "stale" | "gone";
         /** @enum {string} */
         GroundingStatus: "done" | "pending" | "off";
+        /**
+         * @description `behind` is a feed with no frontier, or one that is older than the source's shortest budget.
+         * @enum {string}
+         */
+        HealthState: "ok" | "behind" | "failing";
         History: {
             /** @description Every revision, the oldest first. */
             results: components["schemas"]["Memory"][];
@@ -1286,15 +1291,39 @@ export interface components {
             /** @description JSON. In a `stale` event, a `Notice`; in a `memory` event, a `MemoryNotice`. */
             data?: string | null;
         };
+        SetUpFinding: {
+            severity: components["schemas"]["Severity"];
+            cause: string;
+            remedy: string;
+        };
+        /** @description What the checks of the source's catalog and its connector's settings last found (F12). */
+        SetUpStatus: {
+            checked_at?: components["schemas"]["Timestamp"] | null;
+            /** @description The worst first. */
+            findings: components["schemas"]["SetUpFinding"][];
+        };
+        /**
+         * @description The worst first.
+         * @enum {string}
+         */
+        Severity: "error" | "warning" | "unchecked";
         /**
          * @description Which memories have their id in the text, for a model that may correct them.
          * @enum {string}
          */
         ShownIds: "none" | "doubtful" | "all";
+        SourceHealth: {
+            state: components["schemas"]["HealthState"];
+            /** @description Null if the state is `ok`. */
+            cause?: string | null;
+            remedy?: string | null;
+        };
         SourceStatus: {
             name: string;
             /** @description `kafka`, `push`, or null if it has no feed. */
             feed?: string | null;
+            health?: components["schemas"]["SourceHealth"];
+            setup?: components["schemas"]["SetUpStatus"] | null;
             consumer?: components["schemas"]["ConsumerStatus"] | null;
             reader?: components["schemas"]["ReaderStatus"] | null;
             audit?: components["schemas"]["AuditStatus"] | null;
@@ -1353,6 +1382,8 @@ export interface components {
             last_doubt?: string | null;
             /** @description Until its table has had an event, the feed extends none of its reads. */
             seen_in_feed: boolean;
+            /** @description A setting is known to lose its changes, so the feed extends none of its values. */
+            loses_changes?: boolean;
             relations: string[];
             answers: components["schemas"]["AnswerCounts"];
         };

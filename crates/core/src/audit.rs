@@ -1,6 +1,6 @@
 //! Comparing two reads of one entity, to find changes that the feed did not report (F8).
 
-use crate::{Evidence, Name, Read, Timestamp};
+use crate::{ColumnType, Digester, EntityKey, Evidence, Name, Read, Relation, Timestamp};
 
 /// How a later read differs from an earlier one.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,6 +42,70 @@ impl Evidence<'_> {
             None if comparable(None) => Audit::Agrees,
             None => Audit::Void,
         }
+    }
+
+    /// The same for a relation's read.
+    pub fn audit_relation(&self, relation: &Relation, check: &Read, ended: Timestamp) -> Audit {
+        if self.state.frontier < Some(ended) {
+            return Audit::Pending;
+        }
+        let is_vouched = self.relation(relation, ended).is_fresh();
+        let is_proven = Evidence { read: Some(check), ..*self }.relation(relation, check.at).is_fresh();
+        match self.read.filter(|_| is_vouched && is_proven) {
+            Some(served) if served.values == check.values => Audit::Agrees,
+            Some(_) => Audit::Miss(Difference::Existence),
+            None => Audit::Void,
+        }
+    }
+
+    /// Whether feed values of this column are spelled as the reader, to which it has type `own`, spells them.
+    pub fn is_comparable(&self, column: &str, own: &ColumnType) -> bool {
+        let known = self.ty.column_type(column).or(self.state.columns.declared(column));
+        known.map_or(own.is_plain(), |known| known.spells_like(own))
+    }
+
+    /// The same as `audit`, for feed values. The check must hold only columns that are comparable.
+    pub fn audit_feed(&self, check: &Read, ended: Timestamp) -> Audit {
+        if self.state.frontier < Some(ended) {
+            return Audit::Pending;
+        }
+        let existence = self.existence(ended);
+        if !existence.verdict.is_fresh() || !self.is_as_stamped(check) {
+            return Audit::Void;
+        }
+        if existence.value != Some(check.exists) {
+            return Audit::Miss(Difference::Existence);
+        }
+        let mut fields = Vec::new();
+        for (name, value) in &check.values {
+            let held = self.field(name, ended);
+            if held.verdict.is_fresh() && held.value != Some(value) {
+                fields.push(name.clone());
+            }
+        }
+        if fields.is_empty() { Audit::Agrees } else { Audit::Miss(Difference::Fields(fields)) }
+    }
+
+    /// F13: the columns in which a read that the frontier has passed differs from the last event of its row.
+    pub fn disputed(&self, key: &EntityKey, check: &Read, digester: &Digester) -> Vec<Name> {
+        let mut columns = Vec::new();
+        for (name, value) in check.values.iter().filter(|_| self.is_as_stamped(check)) {
+            let Some(field) = self.mark.field(name) else { continue };
+            let epoch = self.state.epoch_of(self.mark, Some(name));
+            let seen = field.seen_or(self.mark.seen);
+            let is_current = seen.is_some_and(|seen| !seen.outdated && self.state.unbroken_since(&seen, epoch));
+            let differs = field.digest.is_some_and(|digest| digest != digester.field(key, name, value));
+            if is_current && differs && self.state.caveats.trusts_digests_of(name) {
+                columns.push(name.clone());
+            }
+        }
+        columns
+    }
+
+    /// Whether no event has come since the read began, and the read has seen all that came before.
+    pub fn is_as_stamped(&self, read: &Read) -> bool {
+        let is_proven = read.existence_proven && read.unproven.is_empty();
+        is_proven && self.mark.version == read.version && self.state.truncate.watermark == read.type_version
     }
 
     /// What a refresh found that no event has reported so far.

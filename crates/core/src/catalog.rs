@@ -199,6 +199,8 @@ pub struct EntityType {
     pub budgets: ByVolatility,
     /// Column types that the reader reported at start-up. They let a feed with no schemas spell ids as it does.
     pub described: BTreeMap<Name, ColumnType>,
+    /// A digest of where its source's reader connects to.
+    pub read_from: String,
 }
 
 impl EntityType {
@@ -220,6 +222,7 @@ impl EntityType {
             endpoint: None,
             budgets: ByVolatility::BUDGETS,
             described: BTreeMap::new(),
+            read_from: String::new(),
         }
     }
 
@@ -268,6 +271,16 @@ impl EntityType {
             }
         }
         own.unwrap_or_else(|| of(self.volatility)).min(inner)
+    }
+
+    /// F11: changes when a read of this kind, the type's own or a relation's, would ask another place or another question.
+    pub fn origin_of(&self, kind: &str) -> u32 {
+        let mut parts = vec![self.read_from.as_str()];
+        parts.extend(self.endpoint.iter().flat_map(|endpoint| [endpoint.path.as_str(), &endpoint.record]));
+        let relation = self.belongs_to.iter().find(|relation| *relation.kind == *kind);
+        parts.extend(relation.iter().flat_map(|relation| &relation.by).map(|column| &**column));
+        let [a, b, c, d, ..] = *blake3::hash(parts.join("\0").as_bytes()).as_bytes();
+        u32::from_le_bytes([a, b, c, d])
     }
 
     /// Changes when stored marks and reads would stop meaning what they meant.

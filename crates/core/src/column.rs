@@ -45,6 +45,21 @@ impl ColumnType {
     pub fn is_plain(&self) -> bool {
         matches!(self, Self::Boolean | Self::Integer | Self::Text | Self::Uuid)
     }
+
+    /// Whether a feed that declares this type spells values as a reader of a column of type `own` does.
+    pub fn spells_like(&self, own: &Self) -> bool {
+        match (self, own) {
+            (Self::Array(element), Self::Array(own)) => element.spells_like(own),
+            (Self::Time { precision }, Self::Time { precision: own })
+            | (Self::Timestamp { precision }, Self::Timestamp { precision: own }) => precision >= own,
+            _ => std::mem::discriminant(self) == std::mem::discriminant(own),
+        }
+    }
+
+    /// Whether only NULL arrives as null. A decimal's NaN and infinities do too, as do MySQL's zero dates.
+    pub fn has_one_null(&self) -> bool {
+        !matches!(self, Self::Decimal { .. } | Self::Date | Self::Timestamp { .. } | Self::TimestampTz)
+    }
 }
 
 impl FromStr for ColumnType {

@@ -48,8 +48,21 @@ impl Columns {
         self.get(name).is_some_and(|column| column.present && column.followed)
     }
 
+    /// The type that the schemas of events give it.
+    pub fn declared(&self, name: &str) -> Option<&ColumnType> {
+        self.get(name)?.declared.as_ref()
+    }
+
     pub fn epoch(&self, name: &str) -> Option<Timestamp> {
         self.get(name)?.epoch
+    }
+
+    /// What is known of the column from before `epoch` may be wrong. Says whether the table has shown such a column.
+    pub(crate) fn raise(&mut self, name: &str, epoch: Timestamp) -> bool {
+        let Ok(n) = self.position_of(name) else { return false };
+        let column = &mut self.known[n].1;
+        column.epoch = column.epoch.max(Some(epoch));
+        true
     }
 
     /// Whether the column may be stored and served. Listing a suspect column in the configuration clears it.

@@ -26,6 +26,14 @@ pub struct Event {
     pub written: Option<Applied>,
     /// Streamed events only.
     pub position: Option<SourcePosition>,
+    /// The first parts of `position`, which all events of its commit share, and which rise from commit to commit.
+    pub commit_position: Option<SourcePosition>,
+    /// Positions may fall within its commit, so that only arrival orders those events (F9).
+    pub in_arrival_order: bool,
+    /// The source is of a kind that may not log what foreign keys do (F12).
+    pub may_hide_cascades: bool,
+    /// The source is of a kind that usually compares text without regard to case (F11).
+    pub ignores_case: bool,
     /// Streamed Postgres events only.
     pub tx: Option<TxId>,
     /// The topic is named for this record's table, or is one of Debezium's own, so it carries no other table.
@@ -76,8 +84,18 @@ pub enum Op {
     /// An undecodable record that names this entity.
     Garbled(EntityId),
     Truncate,
+    /// The table's schema was changed.
+    Alter(Alteration),
     /// Some entity of the type changed, and the record does not say which.
     Lost,
+}
+
+/// What a change of schema may have done to rows, with no event for them.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Alteration {
+    /// It may have changed the values of columns with these names. There may be none.
+    Columns(Vec<Name>),
+    Table,
 }
 
 impl Op {
@@ -85,7 +103,7 @@ impl Op {
         match self {
             Self::Create(row) | Self::Update(row) => Some(&row.id),
             Self::Delete(id) | Self::Tombstone(id) | Self::Touch(id) | Self::Garbled(id) => Some(id),
-            Self::Truncate | Self::Lost => None,
+            Self::Truncate | Self::Alter(_) | Self::Lost => None,
         }
     }
 }
@@ -99,9 +117,15 @@ pub struct Row {
     pub before: Vec<Column>,
     /// For each column, if [`Row::digest_ahead`] has made them.
     pub digests: Vec<Option<Digest>>,
+    /// It had another key before this event.
+    pub moved: bool,
 }
 
 impl Row {
+    pub fn new(id: EntityId, columns: Vec<Column>) -> Self {
+        Self { id, columns, before: Vec::new(), digests: Vec::new(), moved: false }
+    }
+
     /// Does the hashing that applying the row would do, for a caller who does not hold the ledger's lock yet.
     pub fn digest_ahead(&mut self, ty: &EntityType, digester: &Digester) {
         let key = ty.entity(self.id.clone());
@@ -123,6 +147,8 @@ pub struct Column {
     /// The type that the event's own schema gives it.
     pub declared: Option<ColumnType>,
     pub cell: Cell,
+    /// No other value of the column would have arrived as this cell (F13).
+    pub one_to_one: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -131,7 +157,7 @@ pub enum Cell {
     Typed(Value),
     /// As it came, since neither a schema nor the configuration gives its type.
     Raw(Value),
-    /// As it came, since it does not decode as its type.
+    /// As it came, since it does not decode as its type, or is known not to be the column's value.
     Invalid(Value),
     /// Unchanged, and left out of the event.
     Placeholder,
@@ -159,6 +185,11 @@ pub struct SourcePosition {
 }
 
 impl SourcePosition {
+    /// Whether this is a place inside the commit that has the other position.
+    pub(crate) fn is_within(&self, commit: &Self) -> bool {
+        self.log == commit.log && self.parts.starts_with(&commit.parts)
+    }
+
     pub fn order(&self, other: &Self) -> Option<Ordering> {
         if self.log != other.log || self.parts.len() != other.parts.len() {
             return None;

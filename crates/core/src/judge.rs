@@ -87,6 +87,9 @@ impl<'a> Evidence<'a> {
             });
             return match complete {
                 Ok(()) if self.children_in_flux() => Verdict::Stale(Reason::Changed, None),
+                Ok(()) if self.read.is_some_and(|listing| !listing.existence_proven) => {
+                    Verdict::Stale(Reason::Changed, None)
+                }
                 Ok(()) => self.at_frontier(oldest),
                 Err(reason) => Verdict::Unverified(reason, None),
             };
@@ -112,7 +115,9 @@ impl<'a> Evidence<'a> {
 
     /// The same for a relation.
     pub fn relation_untouched(&self, relation: &Relation, saw: (Watermark, Timestamp), oldest: Timestamp) -> Verdict {
-        self.untouched_since(self.relation_watermark(), self.relation_epoch(relation), saw, oldest)
+        let is_loose = self.read.is_some_and(|read| read.loose_id);
+        let epoch = if is_loose { Err(Reason::NotInFeed) } else { self.relation_epoch(relation) };
+        self.untouched_since(self.relation_watermark(), epoch, saw, oldest)
     }
 
     /// Whether the feed vouches for this field of the read, whatever the frontier is.
@@ -210,6 +215,9 @@ impl<'a> Evidence<'a> {
         if self.ty.source.feed.is_none() {
             return Err(Reason::TooOld);
         }
+        if self.state.caveats.defects.loses_changes {
+            return Err(Reason::FeedInDoubt);
+        }
         // A table that has never had an event may not be captured at all.
         let columns = &self.state.columns;
         if !field.map_or(!columns.is_empty(), |name| columns.follows(name)) {
@@ -253,6 +261,7 @@ impl<'a> Evidence<'a> {
         };
         let verdict = match (self.of_event(&seen, Some(name), oldest), held.form) {
             (stale @ Verdict::Stale(..), _) => stale,
+            _ if self.state.caveats.garbles(name, seen.at) => Verdict::Unverified(Reason::Undecodable, None),
             (_, Form::Undecodable) => Verdict::Unverified(Reason::Undecodable, None),
             (_, Form::Ambiguous) => Verdict::Unverified(Reason::Placeholder, None),
             (verdict, Form::Typed | Form::Raw) => verdict,

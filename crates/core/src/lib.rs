@@ -13,6 +13,8 @@
 
 mod audit;
 mod catalog;
+mod caveats;
+mod check;
 mod column;
 mod columns;
 mod digest;
@@ -25,6 +27,7 @@ pub mod objects;
 mod paths;
 mod read;
 mod schema;
+mod spellings;
 mod time;
 mod type_state;
 mod value;
@@ -33,6 +36,8 @@ mod visibility;
 
 pub use audit::{Audit, Difference};
 pub use catalog::*;
+pub use caveats::{Caveats, Defects};
+pub use check::{Check, Finding, Severity, TableMarks};
 pub use column::{ColumnType, spell};
 pub use columns::Columns;
 pub use digest::{Digest, Digester};
@@ -43,6 +48,7 @@ pub use ledger::*;
 pub use mark::*;
 pub use paths::split_path;
 pub use read::{Read, Stamp};
+pub use spellings::{Spelled, Spellings};
 pub use time::{Timestamp, parse_duration};
 pub use type_state::{Census, Doubt, DoubtCause, TypeState};
 pub use value::{Value, present};

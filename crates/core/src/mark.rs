@@ -133,6 +133,22 @@ pub struct Mark {
     pub expects_tombstone: bool,
     /// From then on nothing of the entity is kept or served, until a row with its key is inserted anew (M1).
     pub erased_at: Option<Timestamp>,
+    /// Only ingest needs it, so it is stored after the rest and not cached.
+    #[serde(skip)]
+    pub occupancy: Occupancy,
+}
+
+/// F9: inside a commit, a row may take a key before the row that had it has left.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Occupancy {
+    #[default]
+    Single,
+    /// The last event brought a second row, so a delete in its commit is of the first.
+    Double,
+    /// The last event brought a row, and there may have been one already.
+    Unknown,
+    /// The last event was the delete of the first of two rows.
+    Vacated,
 }
 
 impl Mark {
@@ -208,7 +224,8 @@ impl Mark {
         self.fields.iter_mut().for_each(|field| field.advance = None);
     }
 
-    pub(crate) fn outdate(&mut self) {
+    /// What the feed last showed may have changed since.
+    pub fn outdate(&mut self) {
         let fields = self.fields.iter_mut().filter_map(|field| field.seen.as_deref_mut());
         fields.chain(self.seen.as_mut()).for_each(|seen| seen.outdated = true);
     }

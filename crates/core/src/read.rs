@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{Advance, Cause, Digester, EntityKey, EntityType, Mapping, Mark, Name, Timestamp, TypeState, Visibility};
-use crate::{Value, Watermark};
+use crate::{ColumnType, Value, Watermark};
 
 /// What was known about an entity or relation just before a read of it began.
 #[derive(Clone, Debug)]
@@ -34,10 +34,13 @@ pub struct Read {
     pub existence_proven: bool,
     /// The fields for which it did not.
     pub unproven: Vec<Name>,
-    /// The row is absent, and may appear under another spelling of its id, which no event would connect with this one.
+    /// A row may appear under another spelling of the id, which no event would connect with this one.
     pub loose_id: bool,
     /// When another read would have the proof that this one lacks, if only time can give it.
     pub provable_at: Option<Timestamp>,
+    /// See [`EntityType::origin_of`]. It is stored after the rest, and is absent from a read by release 0.1.0.
+    #[serde(skip)]
+    pub origin: Option<u32>,
 }
 
 impl Read {
@@ -85,7 +88,9 @@ impl Stamp {
             let agrees = || {
                 let field =
                     mark.field(name).filter(|field| current && !field.seen.as_ref().is_some_and(|seen| seen.outdated));
-                field.and_then(|field| field.digest) == Some(digester.field(&self.key, name, value))
+                let has_one_meaning = !value.is_null() || ty.column_type(name).is_none_or(ColumnType::has_one_null);
+                let is_telling = has_one_meaning && self.state.caveats.trusts_digests_of(name);
+                is_telling && field.and_then(|field| field.digest) == Some(digester.field(&self.key, name, value))
             };
             if !(past_truncate && prover.saw(mark.advance(Some(name)), agrees)) {
                 read.unproven.push(name.clone());
@@ -124,6 +129,7 @@ impl Stamp {
             unproven: Vec::new(),
             loose_id: false,
             provable_at: None,
+            origin: Some(ty.origin_of(&self.key.kind)),
         }
     }
 }

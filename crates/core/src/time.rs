@@ -90,7 +90,7 @@ impl FromStr for Timestamp {
     fn from_str(text: &str) -> Result<Self, String> {
         text.parse::<jiff::Timestamp>()
             .map(|time| Self(time.as_microsecond()))
-            .map_err(|_| format!("{text:?} is not an RFC 3339 time such as \"2026-03-04T10:15:02Z\""))
+            .map_err(|_| format!("{text:?} is not an RFC 3339 time such as \"2026-03-04T10:15:02Z\", up to 9999-12-30"))
     }
 }
 

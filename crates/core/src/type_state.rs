@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Advance, ColumnType, Columns, Mapping, Mark, Name, Seen, Streamed, Timestamp};
+use crate::{Advance, Caveats, ColumnType, Columns, Mapping, Mark, Name, Seen, Streamed, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TypeState {
@@ -39,12 +39,22 @@ pub struct TypeState {
     pub key_types: Vec<Option<ColumnType>>,
     /// Ids come from values that no type decoded, so they may not be the reader's.
     pub raw_keys: bool,
+    /// Stored apart: see [`TypeState::stored_caveats`].
+    #[serde(skip)]
+    pub caveats: Caveats,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Doubt {
+    #[serde(serialize_with = "as_released")]
     pub cause: DoubtCause,
     pub epoch: Timestamp,
+}
+
+/// Release 0.1.0 cannot read a ledger that holds a cause which it does not know.
+fn as_released<S: serde::Serializer>(cause: &DoubtCause, serializer: S) -> Result<S::Ok, S::Error> {
+    let is_released = *cause as usize <= DoubtCause::Resync as usize;
+    if is_released { *cause } else { DoubtCause::Resync }.serialize(serializer)
 }
 
 /// Stored by position: add new causes at the end.
@@ -61,10 +71,16 @@ pub enum DoubtCause {
     MappingChanged,
     AuditMiss,
     Resync,
+    TableChanged,
+    Setting,
+    Cascade,
+    Compacted,
+    PartialSnapshot,
+    ClockReset,
 }
 
 impl DoubtCause {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 17] = [
         Self::LogStart,
         Self::Snapshot,
         Self::Truncate,
@@ -76,6 +92,12 @@ impl DoubtCause {
         Self::MappingChanged,
         Self::AuditMiss,
         Self::Resync,
+        Self::TableChanged,
+        Self::Setting,
+        Self::Cascade,
+        Self::Compacted,
+        Self::PartialSnapshot,
+        Self::ClockReset,
     ];
 
     pub fn code(self) -> &'static str {
@@ -91,7 +113,18 @@ impl DoubtCause {
             Self::MappingChanged => "mapping_changed",
             Self::AuditMiss => "audit_miss",
             Self::Resync => "resync",
+            Self::TableChanged => "table_changed",
+            Self::Setting => "setting",
+            Self::Cascade => "cascade",
+            Self::Compacted => "compacted",
+            Self::PartialSnapshot => "partial_snapshot",
+            Self::ClockReset => "clock_reset",
         }
+    }
+
+    /// Whether rows are likely to have changed with no event, so that comparing them all with the source is worth it.
+    pub fn calls_for_sweep(self) -> bool {
+        matches!(self, Self::AuditMiss | Self::TableChanged | Self::Setting | Self::Cascade | Self::Compacted)
     }
 }
 
@@ -130,7 +163,20 @@ impl TypeState {
             read_columns: Columns::default(),
             key_types: Vec::new(),
             raw_keys: false,
+            caveats: Caveats::default(),
         }
+    }
+
+    /// What serialising the state leaves out. It is stored after all that release 0.1.0 reads.
+    pub fn stored_caveats(&self) -> Caveats {
+        Caveats { cause: self.doubt.map(|doubt| doubt.cause), ..self.caveats.clone() }
+    }
+
+    pub fn restore_caveats(&mut self, mut caveats: Caveats) {
+        if let Some((doubt, cause)) = self.doubt.as_mut().zip(caveats.cause.take()) {
+            doubt.cause = cause;
+        }
+        self.caveats = caveats;
     }
 
     /// The time since which the feed is known to be complete.
@@ -169,7 +215,8 @@ impl TypeState {
         let epoch = self.epoch();
         let truncated = self.truncate_event.as_ref().is_some_and(|truncate| truncate.committed_at == epoch);
         let counted = truncated || self.census.is_some_and(|census| census.started == epoch);
-        (counted && epoch > self.torn_at && self.frontier > Some(epoch)).then_some(epoch)
+        let is_whole = epoch > self.torn_at && !self.caveats.defects.loses_changes;
+        (counted && is_whole && self.frontier > Some(epoch)).then_some(epoch)
     }
 
     /// F9: whether the entity is gone because the last count of the table did not include it.

@@ -1,28 +1,24 @@
 //! F8: re-reads a sample of what was served on the feed's word, and counts how often that word was wrong.
 
 use std::collections::VecDeque;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use driftline_core::{Audit, Evidence, Read, Timestamp, ValuesFrom};
+use driftline_core::{Audit, ValuesFrom};
 use driftline_readers::Reader;
-use driftline_store::now;
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use parking_lot::Mutex;
 use prometheus::{IntCounter, IntCounterVec, register_int_counter_vec};
 
-use crate::flights::Landed;
-use crate::writer::Note;
+use crate::comparing::Occasion;
 use crate::{Fields, Resolved};
 
 /// Served entities waiting for the auditor. Those served often are the likeliest to find a place.
 const SAMPLE_SIZE: usize = 32;
 /// A read this young is not worth a second one, so a small, busy set of entities costs the source little.
 const MIN_AGE: Duration = Duration::from_secs(10);
-const FRONTIER_WAIT: Duration = Duration::from_secs(60);
-const FRONTIER_POLL: Duration = Duration::from_millis(100);
 
 static AUDITS: LazyLock<IntCounterVec> = LazyLock::new(|| {
     let help = "Audits of answers served with basis feed. A miss was a false fresh.";
@@ -74,14 +70,19 @@ impl Fields {
         Some(AuditCounts { agreed: sample.agreed.get(), missed: sample.missed.get() })
     }
 
-    /// Offers an answer that was served with basis `feed`.
+    /// Offers an answer that was served with basis `feed`, or a feed value that a read may repair.
     pub(crate) fn sample(&self, served: &Resolved) {
         let target = &served.want.target;
         let Some((_, sample)) = self.origins.get(&target.ty.source.name) else { return };
         let min_age = MIN_AGE.min(target.ty.timing().reverify_after / 4);
-        let due = |read: &Arc<Read>| read.at + min_age < served.want.policy.started;
-        let auditable = target.relation.is_none() && target.ty.values == ValuesFrom::Reader;
-        if sample.full.load(Ordering::Relaxed) || !auditable || !served.read.as_ref().is_some_and(due) {
+        let last_known = match (target.ty.values, &target.relation) {
+            (ValuesFrom::Reader, _) => served.read.as_ref().map(|read| read.at),
+            // A finder's key is a value, which must not wait here for an erasure to miss it.
+            (ValuesFrom::Feed, Some(relation)) if relation.is_finder() => None,
+            (ValuesFrom::Feed, _) => Some(served.mark.seen.map_or(served.state.epoch(), |seen| seen.at)),
+        };
+        let is_due = last_known.is_some_and(|at| at + min_age < served.want.policy.started);
+        if sample.full.load(Ordering::Relaxed) || !is_due {
             return;
         }
         let mut waiting = sample.served.lock();
@@ -93,7 +94,12 @@ impl Fields {
 
     pub(crate) async fn audit(&self, source: &str) {
         let Some((reader, sample @ Sample { interval: Some(interval), .. })) = self.origins.get(source) else { return };
-        let mut ticks = tokio::time::interval((*interval).max(Duration::from_millis(1)));
+        let interval = (*interval).max(Duration::from_millis(1));
+        tokio::join!(self.audit_sample(reader, sample, interval), self.sweep_when_needed(source, reader, interval));
+    }
+
+    async fn audit_sample(&self, reader: &Reader, sample: &Sample, interval: Duration) {
+        let mut ticks = tokio::time::interval(interval);
         ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         let (mut running, mut audited) = (FuturesUnordered::new(), Vec::new());
         loop {
@@ -116,30 +122,12 @@ impl Fields {
     }
 
     async fn audit_one(&self, reader: &Reader, served: &Resolved) -> Option<Audit> {
-        let current = async || self.gather(vec![served.want.clone()]).await.ok()?.pop();
-        let before = current().await?;
+        let before = self.gather(vec![served.want.clone()]).await.ok()?;
         // It has been read again since, and is no longer what is served.
-        if before.read.as_ref()?.started != served.read.as_ref()?.started {
+        let started = |resolved: &Resolved| resolved.read.as_ref().map(|read| read.started);
+        if served.want.target.ty.values == ValuesFrom::Reader && started(before.first()?) != started(served) {
             return None;
         }
-        let Landed::Read(check) = self.read_entities(reader, &[&before]).await.ok()?.pop()? else { return None };
-        let ended: Timestamp = now();
-        while self.state(&served.want.target.ty).frontier < Some(ended) && now() < ended + FRONTIER_WAIT {
-            tokio::time::sleep(FRONTIER_POLL).await;
-        }
-        let after = current().await.filter(|after| Arc::ptr_eq(&after.cache, &served.cache))?;
-        let outcome = Evidence { read: served.read.as_deref(), ..after.evidence() }.audit(&check, ended);
-        match &outcome {
-            Audit::Miss(difference) => {
-                let key = &served.want.target.key;
-                tracing::warn!(r#type = &*key.kind, "the auditor found a change that the feed never reported");
-                after.cache.keep_read(key, &check);
-                self.outbox
-                    .send(&after, Note::Discovery { read: check, difference: difference.clone(), audited: true });
-            }
-            Audit::Agrees => self.keep(&after, &check),
-            Audit::Pending | Audit::Void => {}
-        }
-        Some(outcome)
+        self.compare(reader, &before, Occasion::Sample).await?.pop()
     }
 }

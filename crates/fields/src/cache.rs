@@ -76,6 +76,12 @@ impl Cache {
         kept
     }
 
+    pub(crate) fn drop_read(&self, key: &EntityKey) {
+        self.records.update(self.id_of_facts(key), |before| {
+            Some(self.pack(&Facts { read: None, ..self.unpack(before) }, Some(before)))
+        });
+    }
+
     pub(crate) fn last_read(&self, key: &EntityKey) -> Option<Arc<Read>> {
         self.unpack(&self.records.last(self.id_of_facts(key))?).read
     }
@@ -148,11 +154,13 @@ impl Cache {
     }
 }
 
-/// Drops what was learned under another mapping.
+/// Drops what was learned under another mapping, or from another place (F11).
 fn under_present_mapping(Facts { mut mark, read }: Facts, target: &Target) -> Facts {
     let mapping = target.ty.mapping();
     if target.relation.is_none() && mark.mapping != mapping {
         Arc::make_mut(&mut mark).adopt(mapping);
     }
-    Facts { mark, read: read.filter(|read| read.mapping == mapping) }
+    let is_of_this_origin =
+        |read: &Read| read.origin.is_none_or(|origin| origin == target.ty.origin_of(&target.key.kind));
+    Facts { mark, read: read.filter(|read| read.mapping == mapping && is_of_this_origin(read)) }
 }

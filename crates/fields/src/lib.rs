@@ -7,10 +7,12 @@
 //!    change, and `packing` keeps records small.
 //! 3. Where that falls short, `flights` reads the source, once for all who ask. `writer` shares the read through the store.
 //!
-//! Meanwhile `following` moves the view along the log, and `auditor` reads again some of what the feed vouched for.
+//! Meanwhile `following` moves the view along the log, `auditor` reads again some of what the feed vouched for, and
+//! `sweep` all of it once that has proved wrong.
 
 mod auditor;
 mod cache;
+mod comparing;
 mod error;
 mod finding;
 mod flights;
@@ -23,6 +25,7 @@ mod records;
 mod relations;
 mod resolve;
 mod resolved;
+mod sweep;
 mod target;
 mod view;
 mod writer;

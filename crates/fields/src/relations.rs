@@ -94,7 +94,11 @@ impl Fields {
         self.hide_suspects(resolved, &mut reading);
         let children =
             reading.rows.iter().map(|row| (&row.id, row.values.iter().map(|(name, value)| (name, value)).collect()));
-        Ok(Arc::new(stamp.relation_read(ty, self.summarise(children.collect()), &reading.visibility)))
+        let read = stamp.relation_read(ty, self.summarise(children.collect()), &reading.visibility);
+        // A child that spells its parent otherwise would dirty another relation than this (F11).
+        let loose_id =
+            reader.described(ty).is_none_or(|shape| relation.by.iter().any(|column| shape.loose.contains(column)));
+        Ok(Arc::new(Read { loose_id, ..read }))
     }
 
     /// For feed values. The children and the relation's mark come from one state of the store.
@@ -118,11 +122,14 @@ impl Fields {
             let survives = state.against_truncate(mark) == Ordering::Greater && !state.uncounted(mark);
             mark.mapping == state.mapping && mark.exists == Some(true) && survives
         });
+        // A child whose last change is unknown may have left, or hold other values.
+        let existence_proven = living.clone().all(|(_, mark)| mark.seen.is_none_or(|seen| !seen.outdated));
         let children = living.map(|(id, mark)| {
             (id, mark.fields.iter().filter_map(|field| Some((&field.name, &field.held.as_ref()?.value))).collect())
         });
         let values = self.summarise(children.collect());
-        let read = Arc::new(resolved.stamp().relation_read(&ty, values, &Visibility::default()));
+        let read =
+            Arc::new(Read { existence_proven, ..resolved.stamp().relation_read(&ty, values, &Visibility::default()) });
         let members = Members::of(&read).map(Arc::new);
         // A finder's key is a value, so the log does not name it, and nothing would tell that it had changed.
         let is_logged = resolved.want.target.relation.as_ref().is_some_and(|relation| !relation.is_finder());

@@ -28,7 +28,15 @@ impl Fields {
         let mut open = Vec::new();
         let mut background = Vec::new();
         for (n, resolved) in all.iter().enumerate() {
-            match (resolved.standing(), resolved.want.policy.on_stale) {
+            let standing = resolved.standing();
+            let is_repairable = matches!(
+                standing,
+                Err(Reason::Changed | Reason::FeedInDoubt | Reason::Placeholder | Reason::Undecodable)
+            );
+            if is_repairable && resolved.want.target.ty.values == ValuesFrom::Feed {
+                self.sample(resolved);
+            }
+            match (standing, resolved.want.policy.on_stale) {
                 (Ok(Basis::Feed), _) => self.sample(resolved),
                 (Ok(Basis::Read), _) | (Err(_), OnStale::Flag) => {}
                 (Err(_), OnStale::Background) if resolved.want.target.ty.values == ValuesFrom::Feed => {}
@@ -115,6 +123,7 @@ impl Fields {
         let same = |a: &Want, b: &Want| a.target.key == b.target.key;
         let targets: Vec<_> = wants.chunk_by(same).map(|run| &run[0].target).collect();
         let mut facts = self.facts(&view, &targets).await?.into_iter();
+        let present = now();
 
         let mut all = Vec::<Resolved>::with_capacity(wants.len());
         for want in wants {
@@ -129,6 +138,7 @@ impl Fields {
             let cache = view.cache.clone();
             let mut resolved =
                 Resolved { want, refresh_error: None, state, mark, read, members: None, cache, fields: Vec::new() };
+            resolved.drop_future_evidence(present);
             if with_children
                 && resolved.want.target.relation.is_some()
                 && resolved.want.target.ty.values == ValuesFrom::Feed

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use driftline_core::{
-    Basis, Columns, Evidence, Judged, Mark, Name, Read, Reason, TypeState, Value, ValuesFrom, Verdict,
+    Basis, Columns, Evidence, Judged, Mark, Name, Read, Reason, Relation, TypeState, Value, ValuesFrom, Verdict,
 };
-use driftline_core::{Expose, Timestamp, Watermark, did_you_mean, split_path};
+use driftline_core::{Expose, Spelled, Timestamp, Watermark, did_you_mean, split_path};
 use driftline_readers::ReadError;
 
 use crate::cache::Cache;
@@ -44,6 +44,20 @@ impl Resolved {
     pub(crate) fn with(&self, want: Want) -> Self {
         let (state, mark, read, cache) = (self.state.clone(), self.mark.clone(), self.read.clone(), self.cache.clone());
         Self { want, refresh_error: None, state, mark, read, members: self.members.clone(), cache, fields: Vec::new() }
+    }
+
+    /// F11: what is dated in the future was dated by a clock that was wrong, and shows nothing.
+    pub(crate) fn drop_future_evidence(&mut self, now: Timestamp) {
+        let horizon = Some(now + self.want.target.ty.timing().max_clock_skew);
+        if self.read.take_if(|read| Some(read.started) > horizon).is_some() {
+            self.cache.drop_read(&self.want.target.key);
+        }
+        if self.state.frontier > horizon {
+            Arc::make_mut(&mut self.state).frontier = None;
+        }
+        if self.mark.seen.is_some_and(|seen| seen.true_at > horizon) {
+            Arc::make_mut(&mut self.mark).outdate();
+        }
     }
 
     /// Judges the wanted fields. Call it after the evidence has changed.
@@ -86,7 +100,27 @@ impl Resolved {
             Selection::Named(names) => names.iter().map(of_field).max(),
             Selection::All => ty.fields.keys().map(of_field).max().max(Some(policy.oldest(ty, None))),
         };
-        self.evidence().existence(oldest.unwrap_or_else(|| policy.oldest(ty, None)))
+        let existence = self.evidence().existence(oldest.unwrap_or_else(|| policy.oldest(ty, None)));
+        let spelled = if self.mark.exists.is_some() { Spelled::AsADeletedRow } else { Spelled::Never };
+        if existence.value == Some(false) && self.may_be_spelled_otherwise(&ty.key, spelled) {
+            return Judged { value: None, raw: false, verdict: Verdict::Unverified(Reason::NotInFeed, None) };
+        }
+        existence
+    }
+
+    /// F11, for feed values. A reader finds a row under any spelling that its source accepts.
+    fn may_be_spelled_otherwise(&self, columns: &[Name], spelled: Spelled) -> bool {
+        let target = &self.want.target;
+        target.ty.values == ValuesFrom::Feed && self.state.may_spell_otherwise(columns, &target.key.id, spelled)
+    }
+
+    fn judge_relation(&self, relation: &Relation) -> Verdict {
+        let verdict = self.evidence().relation(relation, self.oldest(None));
+        let spelled = if self.mark.version == Watermark::default() { Spelled::Never } else { Spelled::AsAParent };
+        if verdict.is_fresh() && self.may_be_spelled_otherwise(&relation.by, spelled) {
+            return Verdict::Unverified(Reason::NotInFeed, None);
+        }
+        verdict
     }
 
     /// A critical field that is not fresh comes without its value.
@@ -155,9 +189,7 @@ impl Resolved {
     /// The verdict on a relation, and the digest of its last known members.
     pub fn relation_version(&self) -> (Verdict, Option<Value>) {
         match (&self.want.target.relation, self.read.as_deref().and_then(|read| read.value("version"))) {
-            (Some(relation), Some(version)) => {
-                (self.evidence().relation(relation, self.oldest(None)), Some(version.clone()))
-            }
+            (Some(relation), Some(version)) => (self.judge_relation(relation), Some(version.clone())),
             _ => (Verdict::Unverified(Reason::NoEvidence, None), None),
         }
     }
@@ -210,7 +242,7 @@ impl Resolved {
             verdict.reason().map_or_else(|| Ok(verdict.dated().map_or(Basis::Read, |dated| dated.basis)), Err)
         };
         if let Some(relation) = &self.want.target.relation {
-            return of(self.evidence().relation(relation, self.oldest(None)));
+            return of(self.judge_relation(relation));
         }
         // There is nothing to refresh: the source is not asked about an erased entity.
         if self.is_erased() {

@@ -24,6 +24,15 @@ pub(crate) enum Note {
         difference: Difference,
         audited: bool,
     },
+    /// A read that is to take the place of feed values. If `missed`, the feed had vouched for others.
+    Repair {
+        read: Arc<Read>,
+        missed: bool,
+    },
+    /// The feed vouched for a relation that had changed.
+    WrongRelation,
+    /// Columns in which a proven read has disagreed with an event.
+    Dispute(Vec<Name>),
     Columns(Arc<[Name]>),
     Former(Former),
 }
@@ -31,7 +40,7 @@ pub(crate) enum Note {
 impl Note {
     /// Whether it protects other replicas, and so must reach the store.
     fn is_finding(&self) -> bool {
-        matches!(self, Self::Discovery { .. } | Self::Columns(_))
+        !matches!(self, Self::Read(_) | Self::Former(_))
     }
 }
 
@@ -124,6 +133,14 @@ impl Fields {
                             batch.doubt(ty, DoubtCause::AuditMiss);
                         }
                     }
+                    Note::Repair { read, missed } => {
+                        batch.repair(ty, &key.id, read);
+                        if *missed {
+                            batch.doubt(ty, DoubtCause::AuditMiss);
+                        }
+                    }
+                    Note::WrongRelation => batch.miss_in_relation(ty, key),
+                    Note::Dispute(columns) => batch.dispute(ty, columns),
                     Note::Columns(columns) => batch.observe_read_columns(ty, columns),
                     Note::Read(_) | Note::Former(_) => {}
                 }

@@ -4,6 +4,7 @@
 //! loads the marks that the records name, runs the core's rules, and writes marks, offsets and the log entry together (F2).
 //! `requests` checks and splits what is pushed, and `registry` fetches Avro schemas.
 
+mod cascades;
 mod metrics;
 pub mod registry;
 mod requests;
@@ -15,7 +16,7 @@ use std::time::Duration;
 use driftline_core::{
     Batch, Catalog, Delivery, DoubtCause, EntityKey, EntityType, Ledger, Op, PartitionId, RecordOutcome,
 };
-use driftline_core::{Name, Source, Timestamp};
+use driftline_core::{Finding, Name, Source, Timestamp};
 use driftline_feeds::webhook::{Kind, Mapped, Mapper, Verifier};
 use driftline_feeds::{Decoder, Record};
 use driftline_store::{DeadLetter, Receipt, Store, StoreError, now};
@@ -33,6 +34,7 @@ pub struct Ingest {
     keep_payloads: bool,
     metrics: metrics::Metrics,
     consumer: Mutex<Option<Result<(), String>>>,
+    unwatched: Vec<Finding>,
 }
 
 /// A record that is ready to apply. Decoding needs no lock, so it is done before the transaction begins.
@@ -82,7 +84,17 @@ impl Ingest {
             keep_payloads,
             metrics,
             consumer: Mutex::default(),
+            unwatched: Vec::new(),
         }
+    }
+
+    pub fn with_unwatched(self, unwatched: Vec<Finding>) -> Self {
+        Self { unwatched, ..self }
+    }
+
+    /// The parts of the set-up that the configuration gives no way to check (F12).
+    pub fn unwatched(&self) -> &[Finding] {
+        &self.unwatched
     }
 
     pub fn source(&self) -> &Arc<Source> {
@@ -179,7 +191,9 @@ impl Ingest {
             let spans = traces::open(&self.source.name, records);
             let mut tx = self.store.lock_source(&self.source).await?;
             tx.load(&self.named_entities(records)).await?;
+            let relations = self.load_children(&mut tx, records).await?;
             let (outcomes, effects) = tx.apply(&self.types, |batch| {
+                batch.has_children_of(relations);
                 let mut outcomes = apply(batch);
                 self.apply_overflows(batch, records, &mut outcomes);
                 outcomes

@@ -17,6 +17,10 @@ impl Ingest {
         self
     }
 
+    pub fn is_webhook(&self) -> bool {
+        self.mapper.is_some()
+    }
+
     /// Whether requests are authenticated by their signatures, rather than by a key.
     pub fn is_signed(&self) -> bool {
         self.verifier.is_some()

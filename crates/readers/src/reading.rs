@@ -13,6 +13,8 @@ pub struct TableShape {
     pub key_types: Vec<Option<ColumnType>>,
     /// False if two different canonical ids can match one row, as they do under a case-blind collation.
     pub exact_keys: bool,
+    /// The columns in which two different values can be equal. Only those of relations are sure to be listed.
+    pub loose: Vec<Name>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

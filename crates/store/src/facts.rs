@@ -6,7 +6,7 @@ use std::sync::Arc;
 use driftline_core::{EntityId, EntityKey, Mark, Name, Read};
 use serde::{Deserialize, Serialize};
 
-use crate::db::{Db, Tx, args};
+use crate::db::{Arg, Db, Tx, args};
 use crate::log::{self, Cursor};
 use crate::{Result, Store, StoreError, blob};
 
@@ -20,7 +20,7 @@ impl Facts {
     pub(crate) fn decode(mark: Option<&[u8]>, read: Option<&[u8]>) -> Result<Self> {
         let mark = mark.map(|mark| blob::decode(mark, "a mark")).transpose()?.unwrap_or_default();
         // Reads are disposable, so one that another version wrote is merely absent.
-        let read = read.and_then(|read| blob::decode(read, "a read").ok());
+        let read = read.and_then(|read| blob::decode_read(read).ok()).map(Arc::new);
         Ok(Self { mark, read })
     }
 }
@@ -75,7 +75,7 @@ pub(crate) async fn save_reads(tx: &mut Tx, reads: &[(EntityKey, Arc<Read>)]) ->
             .and_modify(|known| *known = if read.supersedes(known) { read } else { known })
             .or_insert(read);
     }
-    let blobs: Vec<_> = latest.values().map(blob::encode).collect();
+    let blobs: Vec<_> = latest.values().map(|read| blob::encode_read(read)).collect();
     let rows = latest.iter().zip(&blobs).map(|((key, read), blob)| {
         args![&*key.tenant, &*key.kind, key.id.as_str(), read.version.0 as i64, read.started.micros(), &blob[..]]
     });
@@ -114,6 +114,34 @@ impl Store {
         let sql = "SELECT child FROM links WHERE tenant = $1 AND kind = $2 AND last_parent = $3";
         let rows = self.db.query(sql, &args![&*relation.tenant, &*relation.kind, relation.id.as_str()]).await?;
         rows.iter().map(|row| Ok(EntityId::stored(row.get(0)?))).collect()
+    }
+
+    /// A page of the ids of a type that have marks, in order.
+    pub async fn marked_ids(
+        &self,
+        tenant: &str,
+        kind: &str,
+        after: Option<&EntityId>,
+        limit: usize,
+    ) -> Result<Vec<EntityId>> {
+        self.ids_in("marks", &args![tenant, kind, after.map_or("", EntityId::as_str)], limit).await
+    }
+
+    /// The same, of those that have reads.
+    pub async fn read_ids(
+        &self,
+        tenant: &str,
+        kind: &str,
+        after: Option<&EntityId>,
+        limit: usize,
+    ) -> Result<Vec<EntityId>> {
+        self.ids_in("reads", &args![tenant, kind, after.map_or("", EntityId::as_str)], limit).await
+    }
+
+    async fn ids_in(&self, table: &str, values: &[Arg<'_>], limit: usize) -> Result<Vec<EntityId>> {
+        let sql =
+            format!("SELECT id FROM {table} WHERE tenant = $1 AND kind = $2 AND id > $3 ORDER BY id LIMIT {limit}");
+        self.db.query(&sql, values).await?.iter().map(|row| Ok(EntityId::stored(row.get(0)?))).collect()
     }
 
     /// A transaction, if the store's history passes through the cursor.

@@ -8,7 +8,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
-use driftline_core::{Applied, Effects, EntityId, Ledger, Name, Reason, Relation, Timestamp, TypeState};
+use driftline_core::{Applied, Caveats, Effects, EntityId, Ledger, Name, Reason, Relation, Timestamp, TypeState};
 use serde::{Deserialize, Serialize};
 use sqlx::postgres::{PgListener, PgPoolOptions};
 
@@ -123,19 +123,15 @@ impl LogEntry {
     }
 
     fn encode(&self) -> Vec<u8> {
-        let mut bytes = blob::encode(self);
-        if !self.dirtied.is_empty() || self.erased_records.is_some() {
-            bytes.extend(blob::encode(&(&self.dirtied, &self.erased_records)));
-        }
-        bytes
+        let caveats: Vec<_> = self.types.iter().map(|(_, state)| state.stored_caveats()).collect();
+        let has_more = !self.dirtied.is_empty() || self.erased_records.is_some() || !caveats.is_empty();
+        blob::encode_both(self, has_more.then_some(&(&self.dirtied, &self.erased_records, caveats)))
     }
 
     fn decode(bytes: &[u8]) -> Result<Self> {
-        let (entry, rest): (Self, _) = blob::decode_start(bytes, "a log entry")?;
-        if rest.is_empty() {
-            return Ok(entry);
-        }
-        let (dirtied, erased_records) = blob::decode(rest, "a log entry")?;
+        let (mut entry, added): (Self, _) = blob::decode_both(bytes, "a log entry")?;
+        let (dirtied, erased_records, caveats): (_, _, Vec<Caveats>) = added.unwrap_or_default();
+        entry.types.iter_mut().zip(caveats).for_each(|((_, state), caveats)| state.restore_caveats(caveats));
         Ok(Self { dirtied, erased_records, ..entry })
     }
 }
@@ -204,9 +200,8 @@ impl Store {
         let cursor = head(&mut tx).await?;
         let rows = tx.query("SELECT tenant, source, ledger FROM ledgers", &[]).await?;
         tx.finish().await;
-        let ledger = |row: &Row| {
-            Ok((row.get::<&str>(0)?.into(), row.get::<&str>(1)?.into(), blob::decode(row.get(2)?, "a ledger")?))
-        };
+        let ledger =
+            |row: &Row| Ok((row.get::<&str>(0)?.into(), row.get::<&str>(1)?.into(), blob::decode_ledger(row.get(2)?)?));
         Ok(StartingPoint { cursor, ledgers: rows.iter().map(ledger).collect::<Result<_>>()? })
     }
 

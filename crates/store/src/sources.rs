@@ -36,7 +36,7 @@ impl Store {
             let insert = "INSERT INTO ledgers VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
             tx.execute(insert, &args![&*source.tenant, &*source.name, &blank[..]]).await?;
         };
-        let ledger: Ledger = blob::decode(row.get(0)?, "a ledger")?;
+        let ledger: Ledger = blob::decode_ledger(row.get(0)?)?;
         let (before, (marks, stored, dead_letters, reads)) = (ledger.clone(), Default::default());
         Ok(SourceTx { store: self, source, tx, before, ledger, marks, stored, dead_letters, reads })
     }
@@ -44,7 +44,7 @@ impl Store {
     pub async fn ledger(&self, source: &Source) -> Result<Ledger> {
         let sql = "SELECT ledger FROM ledgers WHERE tenant = $1 AND source = $2";
         let rows = self.db.query(sql, &args![&*source.tenant, &*source.name]).await?;
-        rows.first().map_or_else(|| Ok(Ledger::default()), |row| blob::decode(row.get(0)?, "a ledger"))
+        rows.first().map_or_else(|| Ok(Ledger::default()), |row| blob::decode_ledger(row.get(0)?))
     }
 }
 
@@ -66,10 +66,22 @@ impl SourceTx<'_> {
             for row in self.tx.query(&sql, &args![&**tenant, &**kind, ids]).await? {
                 let key = EntityKey { tenant: tenant.clone(), kind: kind.clone(), id: EntityId::stored(row.get(0)?) };
                 self.stored.insert(key.clone());
-                self.marks.insert(key, blob::decode(row.get(1)?, "a mark")?);
+                self.marks.insert(key, blob::decode_mark(row.get(1)?)?);
             }
         }
         Ok(())
+    }
+
+    /// At most `limit` of the children that are linked under these relations.
+    pub async fn linked_children(&mut self, relations: &[EntityKey], limit: usize) -> Result<Vec<EntityId>> {
+        let select = self.store.db.for_each("SELECT child FROM links WHERE tenant = $1 AND kind = $2 AND parent", 3);
+        let mut children = Vec::new();
+        for ((tenant, kind), parents) in facts::by_kind(relations) {
+            for row in self.tx.query(&format!("{select} LIMIT {limit}"), &args![&**tenant, &**kind, parents]).await? {
+                children.push(EntityId::stored(row.get(0)?));
+            }
+        }
+        Ok(children)
     }
 
     /// Runs the rules on the ledger and the loaded marks. Pass the effects to `commit`.
@@ -106,7 +118,7 @@ impl SourceTx<'_> {
         facts::save_reads(&mut self.tx, &self.reads).await?;
         if self.ledger != self.before {
             let (sql, ledger) =
-                ("UPDATE ledgers SET ledger = $3 WHERE tenant = $1 AND source = $2", blob::encode(&self.ledger));
+                ("UPDATE ledgers SET ledger = $3 WHERE tenant = $1 AND source = $2", blob::encode_ledger(&self.ledger));
             self.tx.execute(sql, &args![&*self.source.tenant, &*self.source.name, &ledger[..]]).await?;
         }
 
@@ -118,7 +130,7 @@ impl SourceTx<'_> {
 
     async fn write_marks(&mut self, changed: Vec<&EntityKey>) -> Result<()> {
         let blobs: Vec<_> =
-            changed.into_iter().filter_map(|key| Some((key, blob::encode(self.marks.get(key)?)))).collect();
+            changed.into_iter().filter_map(|key| Some((key, blob::encode_mark(self.marks.get(key)?)))).collect();
         // An upsert costs more than an insert, even when it inserts.
         for (stored, conflict) in
             [(false, ""), (true, "ON CONFLICT (tenant, kind, id) DO UPDATE SET mark = excluded.mark")]

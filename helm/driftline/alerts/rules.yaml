@@ -45,6 +45,15 @@ groups:
           summary: No replica is consuming the topics of {{ $labels.source }}.
           runbook: docs/runbook.md#driftlineconsumerdown
 
+      - alert: DriftlineFeedLosesChanges
+        expr: max by (job, source) (driftline_feed_loses_changes) == 1
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: A setting loses changes of {{ $labels.source }}. The status has the cause and the remedy.
+          runbook: docs/runbook.md#driftlinefeedloseschanges
+
       - alert: DriftlineFalseFresh
         expr: |
           sum by (job, source) (

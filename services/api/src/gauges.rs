@@ -19,6 +19,10 @@ static FRONTIER_LAG: LazyLock<GaugeVec> = LazyLock::new(|| {
     let help = "How far this replica's frontier for a type is behind the present; +Inf if it has none.";
     register_gauge_vec!("driftline_frontier_lag_seconds", help, &["source", "type"]).expect("a valid metric")
 });
+static LOSES_CHANGES: LazyLock<GaugeVec> = LazyLock::new(|| {
+    let help = "1 while a setting is known to lose a type's changes, so that the feed extends none of its values.";
+    register_gauge_vec!("driftline_feed_loses_changes", help, &["source", "type"]).expect("a valid metric")
+});
 static FALSE_FRESH: LazyLock<GaugeVec> = LazyLock::new(|| {
     let help = "The share of this replica's conclusive audits that were misses, since it started.";
     register_gauge_vec!("driftline_false_fresh_ratio", help, &["source"]).expect("a valid metric")
@@ -47,7 +51,11 @@ static CPU: LazyLock<Mutex<Counter>> = LazyLock::new(|| {
 pub(crate) fn measure(app: &App) {
     let (fields, now) = (&app.knowledge.fields, now());
     for ty in fields.catalog().types.iter().filter(|ty| ty.source.feed.is_some()) {
-        let lag = fields.state(ty).frontier.map_or(f64::INFINITY, |frontier| now.since(frontier).as_secs_f64());
+        let state = fields.state(ty);
+        LOSES_CHANGES
+            .with_label_values(&[&*ty.source.name, &ty.name])
+            .set(u8::from(state.caveats.defects.loses_changes).into());
+        let lag = state.frontier.map_or(f64::INFINITY, |frontier| now.since(frontier).as_secs_f64());
         FRONTIER_LAG.with_label_values(&[&*ty.source.name, &ty.name]).set(lag);
     }
     for source in &fields.catalog().sources {

@@ -2,7 +2,9 @@
 //!
 //! Each of the `commands` is a module. `serve` reads the `config`, and `service` then builds the store, the readers, the
 //! cache and the consumers that its role needs. Commands that talk to a running service use `client`.
+//! `checks` judges a source's set-up, for `doctor` and for the service.
 
+mod checks;
 mod client;
 mod commands;
 pub mod config;

@@ -12,6 +12,7 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use crate::Settings;
+use crate::compaction::TombstoneLifetimes;
 use crate::error::ConsumerError;
 use crate::fetcher::{BATCH_RECORDS, Fetched, Fetcher};
 use crate::membership::Membership;
@@ -34,6 +35,7 @@ pub(crate) struct Consumer {
     pub listings: VecDeque<Listing>,
     /// Why the last tenure could not read, until a later one has. Listings may succeed all the while.
     pub fetch_failure: Option<String>,
+    pub tombstone_lifetimes: TombstoneLifetimes,
     registry: Registry,
 }
 
@@ -55,6 +57,7 @@ impl Consumer {
         Ok(Self {
             registry: Registry::new(&settings.registry, runtime.clone())?,
             fetch_failure: None,
+            tombstone_lifetimes: TombstoneLifetimes::new(),
             settings,
             ingest,
             runtime,
@@ -90,6 +93,7 @@ impl Consumer {
     pub fn let_go(&mut self) {
         self.fetcher = None;
         self.listings.clear();
+        self.tombstone_lifetimes.clear();
     }
 
     pub fn publish_offsets(&self) {
@@ -176,6 +180,7 @@ impl Consumer {
 
     /// Applies the records and then `rest`, unless the tenure has ended.
     fn fenced(&mut self, records: &[Decoded], rest: impl FnOnce(&mut Batch<'_>)) -> Result<Ledger, ConsumerError> {
+        self.learn_tombstone_lifetimes(records);
         let fetcher = self.fetcher.as_mut().ok_or(ConsumerError::Fenced)?;
         let (tenure, mut owned) = (fetcher.tenure(), false);
         let commit = self.ingest.commit(records, |batch| {
@@ -183,7 +188,13 @@ impl Consumer {
             if !owned {
                 return Vec::new();
             }
-            let outcomes = records.iter().map(|record| batch.consume(&record.delivery)).collect();
+            let mut outcomes = Vec::with_capacity(records.len());
+            for delivery in records.iter().map(|record| &record.delivery) {
+                if let Some(&Some(lifetime)) = self.tombstone_lifetimes.get(&delivery.partition.topic) {
+                    batch.mind_compaction(delivery, lifetime);
+                }
+                outcomes.push(batch.consume(delivery));
+            }
             rest(batch);
             outcomes
         });

@@ -4,6 +4,7 @@
 //! the store, and `consumer` commits what it has read. `rounds` lists the partitions' ends, which is what lets the frontier
 //! move (F3). `signal` asks for snapshots, and `probe` serves `doctor`.
 
+mod compaction;
 mod consumer;
 mod context;
 mod error;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use driftline_core::{DoubtCause, EntityType, Ledger, Timestamp, ValuesFrom};
+use driftline_core::{DoubtCause, EntityType, Ledger, Table, Timestamp, ValuesFrom};
 use driftline_ingest::Ingest;
 use driftline_store::now;
 use rdkafka::producer::{FutureProducer, FutureRecord};
@@ -39,7 +39,9 @@ pub async fn ask_for_snapshots(settings: Settings, signal: Signal, ingest: Arc<I
 }
 
 fn is_needed(ledger: &Ledger, types: &[&Arc<EntityType>], now: Timestamp) -> bool {
-    let doubts = types.iter().filter_map(|ty| ledger.types.get(&ty.name)?.doubt);
+    let states = types.iter().filter_map(|ty| ledger.types.get(&ty.name));
+    // While a setting loses changes, a snapshot would not last.
+    let doubts = states.filter(|state| !state.caveats.defects.loses_changes).filter_map(|state| state.doubt);
     // After these two the feed itself says what the table holds.
     let doubts = doubts.filter(|doubt| !matches!(doubt.cause, DoubtCause::Snapshot | DoubtCause::Truncate));
     let Some(epoch) = doubts.map(|doubt| doubt.epoch).max() else { return false };
@@ -47,6 +49,14 @@ fn is_needed(ledger: &Ledger, types: &[&Arc<EntityType>], now: Timestamp) -> boo
     let wait = |asked| if asked < epoch { LEAST_APART } else { ASK_AGAIN_AFTER };
     // A snapshot that began before the epoch would not count.
     now > epoch + skew && ledger.snapshot_asked_at.is_none_or(|asked| now > asked + wait(asked))
+}
+
+/// Postgres's connector knows a table by its schema and name, and others by its database too.
+fn pattern_of(table: &Table) -> String {
+    match table.0.split_once('.').filter(|(_, rest)| rest.contains('.')) {
+        Some((database, rest)) => format!(r"({}\.)?{}", regex::escape(database), regex::escape(rest)),
+        None => format!(r"(.*\.)?{}", regex::escape(&table.0)),
+    }
 }
 
 async fn ask_if_needed(settings: &Settings, signal: &Signal, ingest: &Ingest) -> Result<(), ConsumerError> {
@@ -67,7 +77,7 @@ async fn ask_if_needed(settings: &Settings, signal: &Signal, ingest: &Ingest) ->
         .await?;
     let Some(asked_before) = ours else { return Ok(()) };
 
-    let tables: Vec<_> = types.iter().map(|ty| format!(r"(.*\.)?{}", regex::escape(&ty.table.0))).collect();
+    let tables: Vec<_> = types.iter().map(|ty| pattern_of(&ty.table)).collect();
     // An incremental snapshot would not show which rows are gone.
     let payload =
         serde_json::json!({ "type": "execute-snapshot", "data": { "type": "blocking", "data-collections": tables } });

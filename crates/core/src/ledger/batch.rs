@@ -1,6 +1,6 @@
 //! One store transaction's worth of changes to a ledger and its marks.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -63,6 +63,9 @@ pub struct Batch<'a> {
     pub(super) digester: &'a Digester,
     pub(super) now: Timestamp,
     pub(super) effects: Effects,
+    /// Relations whose linked children are all among `marks`, and those whose parents this batch has deleted.
+    pub(super) loaded_relations: BTreeSet<EntityKey>,
+    pub(super) deleted_now: BTreeSet<EntityKey>,
 }
 
 impl<'a> Batch<'a> {
@@ -74,8 +77,20 @@ impl<'a> Batch<'a> {
         digester: &'a Digester,
         now: Timestamp,
     ) -> Self {
-        let mut batch = Self { source, types, ledger, marks, digester, now, effects: Effects::default() };
+        let mut batch = Self {
+            source,
+            types,
+            ledger,
+            marks,
+            digester,
+            now,
+            effects: Effects::default(),
+            loaded_relations: BTreeSet::new(),
+            deleted_now: BTreeSet::new(),
+        };
         batch.reconcile_types();
+        batch.adopt_snapshot();
+        batch.drop_future_progress();
         batch
     }
 
@@ -139,8 +154,9 @@ impl<'a> Batch<'a> {
     }
 
     pub fn finish(mut self) -> Effects {
+        self.dirty_orphans();
         self.publish_frontiers();
-        self.take_census();
+        self.take_censuses();
         self.effects
     }
 
@@ -148,15 +164,17 @@ impl<'a> Batch<'a> {
         let event = &delivery.event;
         self.note_time(event);
         let at = self.place(event);
+        self.follow_commits(event, at);
         let mut outcome = RecordOutcome::Skipped;
         for change in &event.changes {
             let Some(ty) = self.types.iter().find(|ty| ty.name == change.entity_type) else { continue };
             if event.phase != Phase::Aside && self.ledger.connectors.get(&ty.name) != Some(&event.connector) {
-                self.ledger.connectors.insert(ty.name.clone(), event.connector.clone());
+                self.assign(ty, &event.connector, at);
             }
             let applied = match &change.op {
                 Op::Lost => self.lose(ty),
                 Op::Truncate => self.truncate(ty, event, at),
+                Op::Alter(alteration) => self.alter(ty, event, alteration),
                 op => self.mark(ty, event, op, at),
             };
             outcome = if applied || outcome == RecordOutcome::Applied {

@@ -71,6 +71,7 @@ impl<'a> Batch<'a> {
         state.truncate = Advance { watermark: state.truncate.watermark.next(), cause: Some(cause) };
         state.truncate_event = Some(truncate);
         state.sweep.include(done);
+        self.explain_rebuild(ty, done);
         self.raise(ty, DoubtCause::Truncate, done);
         true
     }

@@ -11,13 +11,15 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Batch, PartitionId};
-use crate::{Event, Name, Phase, Timestamp};
+use crate::{DoubtCause, EntityType, Event, Name, Phase, Timestamp};
 
 /// A time for each connector.
 pub type Progress = BTreeMap<Name, Timestamp>;
 
 /// Earlier runs matter only while a lagging partition still delivers their events.
 const RUNS_KEPT: usize = 16;
+/// Progress that is this far ahead of the clock was made while the clocks were wrong.
+const SURELY_FUTURE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Run {
@@ -89,6 +91,18 @@ impl Batch<'_> {
         }
     }
 
+    /// The type's events come from this connector, which has just sent one of time `at`.
+    pub(super) fn assign(&mut self, ty: &EntityType, connector: &Name, at: Timestamp) {
+        self.ledger.connectors.insert(ty.name.clone(), connector.clone());
+        // F11: the source's origin may be another connector's, from before this one captured anything.
+        if self.ledger.runs.iter().any(|run| run.connector != *connector) {
+            let own = self.ledger.runs.iter().filter(|run| run.connector == *connector);
+            let began = own.map(|run| run.first_commit).fold(at, Timestamp::min);
+            let state = self.state(ty);
+            state.reads_from = state.reads_from.max(began);
+        }
+    }
+
     pub(super) fn publish_frontiers(&mut self) {
         for ty in self.types {
             let frontiers = &self.ledger.frontiers;
@@ -96,8 +110,38 @@ impl Batch<'_> {
                 Some(connector) => frontiers.get(connector).copied(),
                 None => frontiers.values().min().copied(),
             };
-            self.ledger.state(ty).frontier = frontier;
+            self.settle_rebuild(ty, frontier);
+            let limit = self.checked_until(ty);
+            self.ledger.state(ty).frontier =
+                frontier.map(|frontier| limit.map_or(frontier, |limit| limit.min(frontier)));
         }
+    }
+
+    /// F11: a frontier only rises, so one that is in the future would vouch for all that happens until then.
+    pub(super) fn drop_future_progress(&mut self) {
+        let limit = self.horizon() + SURELY_FUTURE;
+        let ledger = &mut *self.ledger;
+        if ledger.frontiers.values().chain(ledger.settled.values()).all(|&time| time <= limit) {
+            return;
+        }
+        ledger.frontiers.clear();
+        ledger.settled.clear();
+        ledger.runs.clear();
+        ledger.latest = None;
+        ledger.later.furthest.clear();
+        ledger.partitions.values_mut().for_each(|partition| partition.attested.clear());
+        for ty in self.types {
+            self.doubt(ty, DoubtCause::ClockReset);
+        }
+    }
+
+    /// Whether an earlier run had streamed this event's commit, and had ended, before `emitted`.
+    pub(super) fn was_a_repeat(&self, event: &Event, emitted: Timestamp) -> bool {
+        let mut others = self.ledger.runs.iter().filter(|run| run.connector == event.connector && run.id != event.run);
+        others.any(|run| {
+            let spans_it = Some(run.first_commit) <= event.committed_at && Some(run.last_emit) >= event.committed_at;
+            spans_it && run.last_emit < emitted
+        })
     }
 
     pub(super) fn is_attested(&self, partition: &PartitionId) -> bool {

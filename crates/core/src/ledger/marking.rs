@@ -2,31 +2,11 @@
 
 use std::cmp::Ordering;
 
+use super::order::Arrival;
 use super::rows::RowMarker;
 use super::{Applied, Batch};
 use crate::{Cause, Cell, ColumnType, DoubtCause, EntityKey, EntityType, Event, Mark, Op, Phase, Row, Seen, Streamed};
-use crate::{Timestamp, ValuesFrom};
-
-/// How an event stands to the last streamed one of its row.
-#[derive(Clone, Copy, PartialEq)]
-enum Arrival {
-    Next,
-    /// The same place in the log: the last event again, or another of the same commit.
-    Level,
-    Redelivered,
-    /// A lower position with a later commit: the source's log has started over.
-    Restarted,
-}
-
-fn arrival(mark: &Mark, streamed: Option<&Streamed>) -> Arrival {
-    let (Some(last), Some(new)) = (&mark.streamed, streamed) else { return Arrival::Next };
-    match (new.position_order(last), new.committed_at.cmp(&last.committed_at)) {
-        (Some(Ordering::Less), Ordering::Greater) => Arrival::Restarted,
-        (Some(Ordering::Less), _) | (None, Ordering::Less) => Arrival::Redelivered,
-        (Some(Ordering::Equal) | None, Ordering::Equal) => Arrival::Level,
-        _ => Arrival::Next,
-    }
-}
+use crate::{Occupancy, Spellings, Timestamp, ValuesFrom};
 
 impl Batch<'_> {
     /// Says whether the event was applied, rather than dropped as a redelivery.
@@ -36,6 +16,9 @@ impl Batch<'_> {
         let mut mark = self.marks.remove(&key).unwrap_or_default();
         mark.adopt(self.state(ty).mapping);
         let applied = self.mark_entity(ty, event, op, at, &key, &mut mark);
+        if let Some(applied) = &applied {
+            self.cascade(ty, event, op, applied, &mark);
+        }
         self.marks.insert(key.clone(), mark);
 
         let was_applied = applied.is_some();
@@ -68,7 +51,7 @@ impl Batch<'_> {
         }
         let streamed = (event.phase == Phase::Streamed && event.committed_at.is_some())
             .then(|| Streamed { committed_at: at, position: event.position.clone() });
-        let arrival = arrival(mark, streamed.as_ref());
+        let arrival = self.arrival(mark, event, streamed.as_ref());
         let done = self.committed_by(event, at);
         match arrival {
             // A statement that began earlier can commit later, so this may be new. A true repeat mends itself.
@@ -78,12 +61,38 @@ impl Batch<'_> {
                 return applied;
             }
             Arrival::Redelivered => return None,
-            Arrival::Restarted => self.restart(mark, at),
+            // A row that was last streamed before the last restart still holds a position of the log before it.
+            Arrival::Restarted if mark.streamed.as_ref().map(|last| last.committed_at) >= self.ledger.restarted_at => {
+                self.restart(at);
+            }
             Arrival::Next if streamed.is_some() => {
                 let frontier = self.ledger.frontiers.get(&event.connector);
                 self.effects.late += u64::from(frontier.is_some_and(|&frontier| done < frontier));
             }
             _ => {}
+        }
+
+        let is_same_commit = streamed.is_some() && mark.streamed.as_ref().is_some_and(|last| last.committed_at == at);
+        let is_repeat = streamed.is_some() && mark.streamed == streamed;
+        match (op, mark.occupancy) {
+            (Op::Delete(_), Occupancy::Double) if is_same_commit => {
+                mark.occupancy = Occupancy::Vacated;
+                mark.streamed = streamed;
+                return Some(Applied::Fields(Vec::new()));
+            }
+            (Op::Delete(_), Occupancy::Vacated | Occupancy::Unknown) if is_repeat => return None,
+            (Op::Delete(id), Occupancy::Unknown) if is_same_commit => {
+                let applied = self.mark_entity(ty, event, &Op::Touch(id.clone()), at, key, mark);
+                mark.occupancy = Occupancy::Unknown;
+                mark.expects_tombstone = true;
+                return applied;
+            }
+            _ if is_repeat => {}
+            // An update between the two may be of either row.
+            (Op::Update(row), Occupancy::Double | Occupancy::Unknown) if is_same_commit && !row.moved => {
+                mark.occupancy = Occupancy::Unknown;
+            }
+            _ => mark.occupancy = self.occupancy(ty, op, mark),
         }
 
         // A record with no time of its own is dated by its arrival, which is surely no earlier than its commit.
@@ -107,7 +116,7 @@ impl Batch<'_> {
             Op::Create(row) | Op::Update(row) => {
                 // Nothing carries over from a row that was deleted or truncated away.
                 let same_row = mark.exists == Some(true) && state.against_truncate(mark) == Ordering::Greater;
-                if !(same_row && matches!(op, Op::Update(_))) {
+                if !(same_row && matches!(op, Op::Update(_)) && !row.moved) {
                     (mark.fields, mark.seen) = (Vec::new(), None);
                 }
                 let applied =
@@ -159,18 +168,16 @@ impl Batch<'_> {
         }
     }
 
-    fn restart(&mut self, mark: &Mark, at: Timestamp) {
-        if mark.streamed.as_ref().map(|last| last.committed_at) >= self.ledger.restarted_at {
-            self.ledger.restarted_at = Some(at);
-            for ty in self.types {
-                self.doubt(ty, DoubtCause::PositionReset);
-            }
-        }
-    }
-
     fn learn_shape(&mut self, ty: &EntityType, event: &Event, row: &Row, at: Timestamp) {
         let reshaped = self.learn_columns(ty, event, row, at);
         let state = self.state(ty);
+        let relations = ty.belongs_to.iter().flat_map(|relation| &relation.by);
+        for name in ty.key.iter().chain(relations).filter(|_| ty.values == ValuesFrom::Feed) {
+            let column = row.columns.iter().find(|column| column.name == *name);
+            if let Some(more) = column.and_then(|it| Spellings::of_cell(it, ty.column_type(name), event.ignores_case)) {
+                state.caveats.spellings.entry(name.clone()).or_default().include(more);
+            }
+        }
         let key = || ty.key.iter().map(|name| row.columns.iter().find(|column| column.name == *name));
         let raw_keys = key().flatten().any(|column| matches!(column.cell, Cell::Raw(_)));
         if reshaped {

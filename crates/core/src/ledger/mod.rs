@@ -4,12 +4,16 @@
 //! goes through a [`Batch`].
 
 mod batch;
+mod cascades;
+mod checks;
 mod corrections;
 mod doubts;
 mod frontier;
 mod marking;
+mod order;
 mod partitions;
 mod relations;
+mod repairs;
 mod rows;
 mod shapes;
 mod snapshots;
@@ -17,12 +21,13 @@ mod snapshots;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use batch::{Applied, Batch, Delivery, Effects, RecordOutcome};
+pub use cascades::Cascade;
 pub use frontier::Progress;
 pub use partitions::{Anchor, Fence, Partition, PartitionId};
 pub use relations::Link;
 use serde::{Deserialize, Serialize};
 
-use crate::{Name, Timestamp, TypeState};
+use crate::{EntityKey, Finding, Name, Timestamp, TypeState};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ledger {
@@ -38,6 +43,7 @@ pub struct Ledger {
     connectors: BTreeMap<Name, Name>,
     runs: Vec<frontier::Run>,
     topics: BTreeMap<Name, Topic>,
+    /// The newest of `later.snapshots`, for release 0.1.0.
     snapshot: Option<snapshots::Snapshot>,
     newest: BTreeMap<Name, shapes::Newest>,
     origin: Option<Timestamp>,
@@ -45,6 +51,28 @@ pub struct Ledger {
     latest: Option<Timestamp>,
     /// When positions last started over. Rows last streamed before then still hold old ones.
     restarted_at: Option<Timestamp>,
+    #[serde(skip)]
+    pub later: Later,
+}
+
+/// What release 0.1.0 does not know. It is stored after the rest, and is lost whenever that release writes the ledger.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Later {
+    /// The time of the last check of the set-up (F12), and what it found.
+    pub checked_at: Option<Timestamp>,
+    pub findings: Vec<Finding>,
+    /// For each type, the epoch since which it has been compared with the source (F8).
+    pub swept: BTreeMap<Name, Timestamp>,
+    watched: BTreeMap<Name, checks::Watched>,
+    /// `None` until a catalog has been asked.
+    cascades: Option<Vec<Cascade>>,
+    /// By the relation that lists the deleted parent's children.
+    deletions: BTreeMap<EntityKey, cascades::Deletion>,
+    /// These two are by connector.
+    furthest: BTreeMap<Name, order::Furthest>,
+    snapshots: BTreeMap<Name, snapshots::Latest>,
+    /// When Kafka was first read.
+    began_at: Option<Timestamp>,
 }
 
 /// What a topic has been seen to carry, which bounds the reach of a doubt about it.

@@ -95,7 +95,21 @@ impl Batch<'_> {
         }
     }
 
+    /// F11: call it before a record of a compacted topic is consumed. A delete that lay in a gap before the record may have
+    /// gone with its tombstone, if the gap has been there for as long as the topic keeps those.
+    pub fn mind_compaction(&mut self, delivery: &Delivery, tombstone_lifetime: Duration) {
+        let ledger = &*self.ledger;
+        let is_gap = |partition: &Partition| partition.last.is_some() && delivery.offset > partition.next_offset;
+        let frontier = ledger.frontiers.get(&delivery.event.connector).or(ledger.frontiers.values().min());
+        let caught_up = frontier.copied().or(ledger.later.began_at);
+        let is_old = caught_up.is_some_and(|at| at + tombstone_lifetime < self.now);
+        if is_old && ledger.partitions.get(&delivery.partition).is_some_and(is_gap) {
+            self.doubt_topic(&delivery.partition.topic, DoubtCause::Compacted);
+        }
+    }
+
     pub(super) fn consumed_offset(&mut self, delivery: &Delivery) {
+        self.ledger.later.began_at.get_or_insert(self.now);
         let (id, event) = (&delivery.partition, &delivery.event);
         let lagging = self.ledger.frontiers.values().min().is_none_or(|&at| at + COMPACTION_HORIZON < self.now);
         let dated = event.committed_at.is_some() && event.phase != Phase::Aside;

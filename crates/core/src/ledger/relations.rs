@@ -27,12 +27,18 @@ fn parent_in(columns: &[Column], relation: &Relation) -> Parent {
     let cell = |name: &Name| columns.iter().find(|column| column.name == *name).map(|column| &column.cell);
     match relation.by.iter().map(|name| cell(name).and_then(Cell::certain)).collect::<Option<Vec<_>>>() {
         Some(values) if values.iter().any(|value| value.is_null()) => Parent::Is(None),
-        Some(values) => EntityId::from_values(values).map_or(Parent::Unknown, |id| Parent::Is(Some(id))),
+        // What cannot be an id cannot be asked for either.
+        Some(values) => Parent::Is(EntityId::from_values(values).ok()),
         None => Parent::Unknown,
     }
 }
 
 impl Batch<'_> {
+    pub(super) fn dirty_relation(&mut self, relation: EntityKey, at: Timestamp) {
+        let latest = self.effects.relations.entry(relation).or_insert(at);
+        *latest = at.max(*latest);
+    }
+
     /// Call before the event changes the mark.
     pub(super) fn dirty_parents(&mut self, ty: &EntityType, event: &Event, op: &Op, at: Timestamp, mark: &mut Mark) {
         let Some(id) = op.id().filter(|_| !ty.belongs_to.is_empty()) else { return };
@@ -62,8 +68,7 @@ impl Batch<'_> {
             };
             for parent in [&old, &stored, &new] {
                 if let Parent::Is(Some(parent)) = parent {
-                    let latest = self.effects.relations.entry(ty.relation(relation, parent.clone())).or_insert(at);
-                    *latest = at.max(*latest);
+                    self.dirty_relation(ty.relation(relation, parent.clone()), at);
                 }
             }
             let state = self.ledger.state(ty);

@@ -37,9 +37,11 @@ impl RowMarker<'_> {
                 Cell::Ambiguous(value) => {
                     self.holds(old, name, value) && comparable(old.seen_or(mark.seen), Some(name))
                 }
-                Cell::Typed(_) | Cell::Raw(_) | Cell::Invalid(_) => {
-                    old.digest == field.digest && comparable(old.seen_or(mark.seen), Some(name))
+                Cell::Typed(_) | Cell::Raw(_) => {
+                    let is_telling = column.one_to_one && self.state.caveats.trusts_digests_of(name);
+                    is_telling && old.digest == field.digest && comparable(old.seen_or(mark.seen), Some(name))
                 }
+                Cell::Invalid(_) => false,
             });
             if let (true, Cell::Ambiguous(value)) = (same, &column.cell) {
                 field = self.field(name, &Cell::Typed(value.clone()), None, old, mark.seen);
@@ -52,7 +54,7 @@ impl RowMarker<'_> {
         }
         // A field that this event lacks keeps its watermark moving, and loses its value.
         for old in mark.fields.iter().filter(|old| !fields.iter().any(|new| new.name == old.name)).collect::<Vec<_>>() {
-            let had_value = old.digest.is_some();
+            let had_value = old.digest.is_some() || old.held.is_some();
             let advance = if had_value { Some(advance.clone()) } else { old.advance.clone() };
             advanced.extend(had_value.then(|| old.name.clone()));
             fields.push(FieldMark { advance, ..FieldMark::blank(old.name.clone()) });
@@ -91,7 +93,7 @@ impl RowMarker<'_> {
     ) -> FieldMark {
         let (value, form) = match cell {
             Cell::Typed(value) => (value, Form::Typed),
-            Cell::Raw(value) if value.is_null() && old.is_some_and(held_decimals) => (value, Form::Ambiguous),
+            Cell::Raw(value) if value.is_null() && old.is_some_and(held_an_array) => (value, Form::Ambiguous),
             Cell::Raw(value) => (value, Form::Raw),
             Cell::Invalid(value) => (value, Form::Undecodable),
             Cell::Ambiguous(value) => (value, Form::Ambiguous),
@@ -107,22 +109,15 @@ impl RowMarker<'_> {
             name: name.clone(),
             advance: old.and_then(|old| old.advance.clone()),
             seen: None,
-            digest: (form != Form::Ambiguous)
+            digest: matches!(form, Form::Typed | Form::Raw)
                 .then(|| digest.unwrap_or_else(|| self.digester.field(self.key, name, value))),
             held: (self.ty.values == ValuesFrom::Feed).then(|| Held { value: value.clone(), form }.into()),
         }
     }
 }
 
-/// Whether an untyped value may be an array of decimals, whose placeholder is a plain null.
-fn held_decimals(field: &FieldMark) -> bool {
-    use base64::Engine;
-    let decimal = |item: &serde_json::Value| match item.as_str() {
-        Some(text) => base64::engine::general_purpose::STANDARD.decode(text).is_ok() || text.parse::<f64>().is_ok(),
-        None => item.is_null() || item.is_f64() || item.get("scale").is_some(),
-    };
-    field.held.as_ref().is_some_and(|held| match held.value.to_json() {
-        serde_json::Value::Array(items) => !items.is_empty() && items.iter().all(decimal),
-        _ => held.form == Form::Ambiguous,
-    })
+/// Whether an untyped value may be an array, for some kinds of which the placeholder is a plain null.
+fn held_an_array(field: &FieldMark) -> bool {
+    let is_filled_array = |json: &str| json.starts_with('[') && json != "[]";
+    field.held.as_ref().is_some_and(|held| is_filled_array(held.value.as_json()) || held.form == Form::Ambiguous)
 }

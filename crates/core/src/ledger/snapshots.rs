@@ -1,4 +1,6 @@
 //! Full snapshots: each is a sign of a gap (F4) and, once applied whole, a count of the rows that exist (F9).
+//!
+//! It is either only for the tables of its own connector (F11).
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -6,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Batch;
-use crate::{Census, DoubtCause, Event, Name, Phase, Timestamp};
+use crate::{Census, Doubt, DoubtCause, EntityType, Event, Name, Phase, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Snapshot {
@@ -20,6 +22,14 @@ pub(super) struct Snapshot {
     counted: bool,
 }
 
+/// A connector's latest snapshot.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Latest {
+    snapshot: Snapshot,
+    /// It is the first since Driftline asked for one, so its request had no filter.
+    is_ours: bool,
+}
+
 impl Batch<'_> {
     /// The time that an event is compared with epochs by. All rows of one snapshot have the same.
     pub(super) fn place(&mut self, event: &Event) -> Timestamp {
@@ -30,27 +40,29 @@ impl Batch<'_> {
         let emitted = event.emitted_at.unwrap_or(at);
         let follows = |known: &Snapshot| first && known.counted || known.ended.is_some_and(|end| at.min(emitted) > end);
         let newer = |known: &Snapshot| at > known.census.started && (known.id != id || follows(known));
-        if self.ledger.snapshot.as_ref().is_none_or(newer) {
-            let (run, census) = (event.run.clone(), Census { started: at, emitted });
-            self.ledger.snapshot = Some(Snapshot { id, run, census, types: [].into(), ended: None, counted: false });
-            for ty in self.types {
-                self.raise(ty, DoubtCause::Snapshot, at);
-            }
+        let latest = self.ledger.later.snapshots.get(&event.connector);
+        if latest.is_none_or(|latest| newer(&latest.snapshot)) {
+            self.begin_snapshot(event, id, Census { started: at, emitted });
         }
         // A lagging partition may still be delivering an earlier snapshot.
-        let current = |known: &&mut Snapshot| known.id == id || known.census.started == at;
-        let Some(snapshot) = self.ledger.snapshot.as_mut().filter(current) else { return at };
+        let latest = self.ledger.later.snapshots.get_mut(&event.connector).map(|latest| &mut latest.snapshot);
+        let Some(snapshot) = latest.filter(|known| known.id == id || known.census.started == at) else { return at };
         snapshot.census.emitted = snapshot.census.emitted.min(emitted);
         snapshot.ended = snapshot.ended.max(last.then_some(emitted));
         snapshot.types.extend(event.changes.iter().map(|change| change.entity_type.clone()));
-        snapshot.census.started
+        let started = snapshot.census.started;
+        // A table may have come over from another connector.
+        for ty in self.types.iter().filter(|ty| event.changes.iter().any(|change| change.entity_type == ty.name)) {
+            self.raise(ty, DoubtCause::Snapshot, started);
+        }
+        started
     }
 
     /// A push feed began in the middle of this snapshot, so it cannot count the topic's rows.
     pub(super) fn tear_snapshot(&mut self, topic: &str, event: &Event) {
         let seen_from_start = matches!(
-            (&self.ledger.snapshot, event.phase),
-            (Some(known), Phase::Snapshot { id, .. }) if known.id == id
+            (self.ledger.later.snapshots.get(&event.connector), event.phase),
+            (Some(known), Phase::Snapshot { id, .. }) if known.snapshot.id == id
         );
         if !seen_from_start {
             let at = self.time_of(event);
@@ -62,24 +74,78 @@ impl Batch<'_> {
     }
 
     /// Once the frontier has passed a complete snapshot's start, all its rows have been applied.
-    pub(super) fn take_census(&mut self) {
-        let Some(snapshot) =
-            self.ledger.snapshot.clone().filter(|snapshot| snapshot.ended.is_some() && !snapshot.counted)
-        else {
+    pub(super) fn take_censuses(&mut self) {
+        let snapshots = self.ledger.later.snapshots.iter();
+        let due = snapshots.filter(|(_, latest)| latest.snapshot.ended.is_some() && !latest.snapshot.counted);
+        let due: Vec<_> = due.map(|(connector, latest)| (connector.clone(), latest.clone())).collect();
+        for (connector, mut latest) in due {
+            latest.snapshot.counted = self.take_census(&connector, &latest);
+            self.ledger.later.snapshots.insert(connector, latest);
+        }
+        for state in self.ledger.types.values_mut().filter(|state| state.caveats.defects.filters_snapshots) {
+            state.torn_at = state.census.map_or(state.torn_at, |census| census.started.max(state.torn_at));
+        }
+        let snapshots = self.ledger.later.snapshots.values().map(|latest| &latest.snapshot);
+        self.ledger.snapshot = snapshots.max_by_key(|snapshot| snapshot.census.started).cloned();
+    }
+
+    /// Release 0.1.0 keeps only the newest snapshot of all, and does not say whose it is.
+    pub(super) fn adopt_snapshot(&mut self) {
+        let Some(snapshot) = self.ledger.snapshot.clone().filter(|_| self.ledger.later.snapshots.is_empty()) else {
             return;
         };
+        let connectors = &self.ledger.connectors;
+        let connector = snapshot.types.iter().find_map(|name| connectors.get(name)).cloned().unwrap_or_default();
+        let is_ours = self.ledger.snapshot_asked_at.is_some();
+        self.ledger.later.snapshots.insert(connector, Latest { snapshot, is_ours });
+    }
+
+    fn begin_snapshot(&mut self, event: &Event, id: u64, census: Census) {
+        let before = self.ledger.later.snapshots.get(&event.connector).map(|latest| latest.snapshot.census.started);
+        let asked = self.ledger.snapshot_asked_at.map(|asked| asked - self.source.timing.max_clock_skew);
+        let is_ours = asked.is_some_and(|asked| before < Some(asked) && asked <= census.started);
+        let snapshot = Snapshot { id, run: event.run.clone(), census, types: [].into(), ended: None, counted: false };
+        self.ledger.later.snapshots.insert(event.connector.clone(), Latest { snapshot, is_ours });
+        for ty in self.types {
+            if self.may_be_of(ty, &event.connector) {
+                self.raise(ty, DoubtCause::Snapshot, census.started);
+            }
+        }
+    }
+
+    /// Says whether all of the connector's types are done.
+    fn take_census(&mut self, connector: &Name, Latest { snapshot, is_ours }: &Latest) -> bool {
         let started = snapshot.census.started;
-        // One taken in the middle of a run was asked for, and covers only the tables that the request named.
+        // One taken in the middle of a run was asked for, and covers only what the request named.
         let on_request = snapshot.run.as_ref().is_some_and(|run| self.streamed_before(run, started));
         let mut counted = true;
         for ty in self.types {
+            if !self.may_be_of(ty, connector) {
+                continue;
+            }
+            let is_own = self.ledger.connectors.get(&ty.name) == Some(connector);
             let state = self.state(ty);
             if state.frontier <= Some(started) {
                 counted = false;
-            } else if snapshot.types.contains(&ty.name) || !(on_request || state.columns.is_empty()) {
+                continue;
+            }
+            if snapshot.types.contains(&ty.name) || is_own && !on_request && !state.columns.is_empty() {
                 state.census = Some(snapshot.census);
             }
+            if on_request && !is_ours {
+                state.torn_at = state.torn_at.max(started);
+                let own_doubt = state.doubt.as_mut().filter(|doubt| doubt.epoch == started);
+                own_doubt.into_iter().for_each(|doubt| *doubt = Doubt { cause: DoubtCause::PartialSnapshot, ..*doubt });
+            }
         }
-        self.ledger.snapshot = Some(Snapshot { counted, ..snapshot });
+        counted
+    }
+
+    /// A record that does not name its connector may be of any.
+    fn may_be_of(&self, ty: &EntityType, connector: &Name) -> bool {
+        self.ledger
+            .connectors
+            .get(&ty.name)
+            .is_none_or(|own| own == connector || own.is_empty() || connector.is_empty())
     }
 }

@@ -91,6 +91,7 @@ impl<'a> Envelope<'a> {
                 // Without `source_`, a time is the connector's own.
                 "__ts_ms" => added.emitted_millis = value.and_then(|millis| millis.parse().ok()),
                 "__ts_us" | "__ts_ns" => {}
+                "__transaction_total_order" => origin.add("total_order", value),
                 name => fact(name).into_iter().for_each(|fact| origin.add(fact, value.clone())),
             }
         }

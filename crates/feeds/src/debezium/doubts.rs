@@ -30,6 +30,7 @@ impl Decoder {
         }
         event.own_topic = !topic.shared && !rerouted && (topic.named || table.is_some_and(|t| t.names(&record.topic)));
         (event.phase, event.position, event.tx, event.written) = (Phase::Aside, None, None, None);
+        event.commit_position = None;
         event.fault = Some(Fault { message: problem.to_string(), anonymous });
     }
 

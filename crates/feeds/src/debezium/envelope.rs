@@ -38,8 +38,9 @@ impl<'a> Document<'a> {
         let outer = Object::parse(bytes)?;
         let schema = outer.get("schema");
         let wrapped = outer.names().len() == 2 && outer.has("schema") && schema.is_none_or(Json::is_object);
-        let only_null = outer.names().len() == 1 && outer.get("payload").is_none();
-        match outer.member("payload").filter(|_| wrapped || only_null) {
+        // TiCDC leaves the schema out, and keeps the wrapper.
+        let only_payload = outer.names().len() == 1 && outer.get("payload").is_none_or(Json::is_object);
+        match outer.member("payload").filter(|_| wrapped || only_payload) {
             None => Ok(Some(Self { schema: None, body: outer })),
             Some(payload) if payload.is_null() => Ok(None),
             Some(payload) => Ok(Some(Self { schema, body: payload.object().ok_or(Unreadable::NotObject)? })),
@@ -183,6 +184,10 @@ impl Envelope<'_> {
         if streamed {
             event.phase = Phase::Streamed;
             event.position = origin.position();
+            event.commit_position = event.position.as_ref().and_then(|position| origin.commit_of(position));
+            if matches!(origin.connector(), Connector::Binlog | Connector::SqlServer) {
+                self.order_within_commit(origin, event);
+            }
             event.tx = origin.number::<i64>("txId").filter(|_| postgres).map(|id| TxId(id as u32));
             // It may as well be a snapshot's row, whose time proves no progress.
             event.committed_at = event.committed_at.filter(|_| !(unmarked && self.op.is_none()));
@@ -198,6 +203,21 @@ impl Envelope<'_> {
         let (first, last) = (marker == Some("first"), marker == Some("last"));
         event.phase = Phase::Snapshot { id: snapshot_id(event, origin), first, last };
         Ok(Action::Read)
+    }
+
+    /// F9: a compressed MySQL transaction counts rows anew for each statement, and SQL Server's `change_lsn` can fall.
+    fn order_within_commit(&self, origin: &Origin, event: &mut Event) {
+        let transaction =
+            self.document.body.get("transaction").and_then(Json::object).filter(|_| self.flattened.is_none());
+        let total_order = transaction.and_then(|it| it.number("total_order")).or_else(|| origin.number("total_order"));
+        let Some((position, commit)) = event.position.as_mut().zip(event.commit_position.as_ref()) else { return };
+        match (total_order, &mut position.parts[commit.parts.len()..]) {
+            (Some(order), [first, rest @ ..]) => {
+                *first = Some(order);
+                rest.fill(None);
+            }
+            _ => event.in_arrival_order = true,
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Debezium's JSON, in each of its dialects and from each of its connectors.
 
 mod before;
+mod ddl;
 mod dialects;
 mod doubts;
 mod envelope;
@@ -79,6 +80,7 @@ impl Decoder {
             let names_entity = |rows: &Rows| has_key(rows, body) || self.id_in_key(record, rows).is_ok();
             if body.has("event_count") && body.has("status") || !self.rows(&carries.types).any(names_entity) {
                 event.own_topic = carries.types.is_empty() && !carries.shared;
+                self.schema_change(envelope, event);
                 return Ok(());
             }
         }
@@ -89,6 +91,8 @@ impl Decoder {
         }
         let connector = envelope.connector();
         self.modes.lock().binlog = connector == Connector::Binlog;
+        event.may_hide_cascades = connector == Connector::Binlog;
+        event.ignores_case = matches!(connector, Connector::Binlog | Connector::SqlServer);
         event.documents = connector == Connector::MongoDb;
         event.written = (event.documents && action == Action::Update).then(|| mongo::written(body));
         let in_strings = event.documents && envelope.flattened.is_none();

@@ -26,14 +26,9 @@ pub(super) fn op(rows: &Rows, action: Action, key: Option<&Object>, body: &Objec
     let column = |(name, tree): (&String, &Tree)| {
         let wanted = ty.serves(name) || is_relation_column(ty, name) || ty.key.iter().any(|key| **key == **name);
         let cell = if wanted { Cell::Typed(tree.into()) } else { Cell::Placeholder };
-        Column { name: name.as_str().into(), declared: None, cell }
+        Column { name: name.as_str().into(), declared: None, cell, one_to_one: true }
     };
-    let row = Row {
-        id: id(rows, &after)?,
-        columns: after.iter().map(column).collect(),
-        before: Vec::new(),
-        digests: Vec::new(),
-    };
+    let row = Row::new(id(rows, &after)?, after.iter().map(column).collect());
     Ok(if action == Action::Create { Op::Create(row) } else { Op::Update(row) })
 }
 

@@ -101,6 +101,17 @@ impl<'a> Origin<'a> {
         Some(SourcePosition { log: 0, parts })
     }
 
+    /// The parts of a position that rise from one commit to the next. A row's own LSN does not.
+    pub fn commit_of(&self, position: &SourcePosition) -> Option<SourcePosition> {
+        let count = match self.connector() {
+            Connector::Postgres | Connector::SqlServer | Connector::Oracle => 1,
+            Connector::Binlog => 2,
+            Connector::MongoDb | Connector::Other => return None,
+        };
+        let parts = position.parts.get(..count).filter(|parts| parts.iter().all(Option::is_some))?;
+        Some(SourcePosition { log: position.log, parts: parts.to_vec() })
+    }
+
     /// What all rows of one snapshot share, and those of another are unlikely to.
     pub fn snapshot_marks(&self) -> [Option<u128>; 3] {
         let last = |position: SourcePosition| position.parts.into_iter().flatten().next_back();

@@ -11,6 +11,7 @@ use super::envelope::Action;
 use super::fault::Problem;
 use super::schema::{self, Schema};
 use crate::json::{Json, Object};
+use crate::values::stand_in::is_blank;
 use crate::values::{Codec, Modes, Survey};
 
 /// The parts of a record that can name or describe a row.
@@ -97,6 +98,7 @@ impl Rows {
                     }
                     if let Some(old) = self.former_id(&before, after, full, images).filter(|old| *old != row.id) {
                         emit(Op::Delete(old));
+                        row.moved = true;
                     }
                 }
                 emit(Op::Update(row));
@@ -142,6 +144,7 @@ impl Rows {
             name: slot.name.clone(),
             declared: slot.declared.clone(),
             cell: if slot.wanted { slot.codec.cell(json, modes) } else { Cell::Placeholder },
+            one_to_one: slot.codec.is_one_to_one(json, modes),
         };
         let mut columns: Vec<_> = layout.slots.iter().zip(after.values()).map(column).collect();
         // Only a key change puts a placeholder in a create, which shows it even where headers were dropped.
@@ -149,7 +152,14 @@ impl Rows {
             || layout.slots.iter().zip(&columns).any(|(slot, column)| slot.wanted && column.cell == Cell::Placeholder);
         if action == Action::Update || (action == Action::Create && (images.rekeyed || has_placeholder())) {
             for ((slot, json), column) in layout.slots.iter().zip(after.values()).zip(&mut columns) {
-                if slot.wanted && json.is_null() && slot.codec.null_may_be_placeholder() {
+                // With a whole old row, the connector fills in what did not change.
+                let had_value = || {
+                    images
+                        .before
+                        .as_ref()
+                        .is_some_and(|before| before.get(&slot.name).is_some_and(|old| !is_blank(old)))
+                };
+                if slot.wanted && json.is_null() && slot.codec.null_may_be_placeholder() && !had_value() {
                     column.cell = Cell::Ambiguous(Value::null());
                 }
             }
@@ -162,7 +172,7 @@ impl Rows {
             }
             Some(column.cell.clone())
         })?;
-        Ok(Row { id, columns, before: Vec::new(), digests: Vec::new() })
+        Ok(Row { moved: action == Action::Create && images.rekeyed, ..Row::new(id, columns) })
     }
 
     fn parents(&self, before: &Object, images: &Images) -> Vec<Column> {
@@ -174,6 +184,7 @@ impl Rows {
                 name: slot.name.clone(),
                 declared: slot.declared.clone(),
                 cell: slot.codec.cell(json, modes),
+                one_to_one: true,
             })
             .collect()
     }

@@ -22,6 +22,8 @@ pub(super) struct Field {
     pub declared: Option<ColumnType>,
     wire: Wire,
     pub default: Option<Value>,
+    /// The connector masks the column, or cuts it off: a value of this many characters or more may not be its own.
+    garbled_from: Option<usize>,
 }
 
 impl Schema {
@@ -55,7 +57,9 @@ impl Field {
         let sql = parameter(field, "__debezium.source.column.type").and_then(|name| name.parse().ok());
         declared = declared.map(|declared| refined(&declared, sql.as_ref()));
         let default = field.get("default").and_then(|default| Value::parse(default.spelling()).ok());
-        Some(Self { declared, wire: wire.unwrap_or(Wire::Plain), default })
+        let masked = parameter(field, "masked").filter(|flag| flag == "true").map(|_| 0);
+        let garbled_from = masked.or_else(|| parameter(field, "truncateLength")?.parse().ok());
+        Some(Self { declared, wire: wire.unwrap_or(Wire::Plain), default, garbled_from })
     }
 }
 
@@ -130,7 +134,22 @@ pub(super) fn codec(field: Option<&Field>, known: Option<&ColumnType>) -> Codec 
         Some(ColumnType::Text) => known.is_none(),
         Some(_) => false,
     };
-    Codec { ty, wire, maybe_binary }
+    let rounds = field.is_some_and(|field| rounds(field.declared.as_ref(), known));
+    Codec { ty, wire, maybe_binary, rounds, garbled_from: field.and_then(|field| field.garbled_from) }
+}
+
+/// Whether the event's type may hold less than the column's. One that has no counterpart here is not known not to.
+fn rounds(declared: Option<&ColumnType>, known: Option<&ColumnType>) -> bool {
+    use ColumnType::*;
+    match (declared, known) {
+        (None, _) | (Some(Float), Some(Decimal { .. })) => true,
+        (Some(Array(element)), Some(Array(known))) => rounds(Some(element), Some(known)),
+        (
+            Some(Time { precision } | Timestamp { precision }),
+            Some(Time { precision: own } | Timestamp { precision: own }),
+        ) => precision < own,
+        _ => false,
+    }
 }
 
 /// Parsed schemas by their text. Every record repeats its schema, and few are distinct.

@@ -36,6 +36,10 @@ pub(crate) struct Codec {
     pub wire: Wire,
     /// The column may be `bytea`, whose placeholder is encoded like its values.
     pub maybe_binary: bool,
+    /// The encoding holds less than the column may, as a double does of a decimal.
+    pub rounds: bool,
+    /// A value of this many characters or more may have been masked or cut off.
+    pub garbled_from: Option<usize>,
 }
 
 impl Codec {
@@ -44,6 +48,7 @@ impl Codec {
             return Cell::Placeholder;
         }
         let decoded = match &self.ty {
+            _ if self.is_garbled(json) => None,
             Some(ty) => decode(json, ty, self.wire, modes).map(Cell::Typed),
             None => as_it_came(json).map(Cell::Raw),
         };
@@ -51,9 +56,38 @@ impl Codec {
         decoded.unwrap_or_else(|| Cell::Invalid(as_it_came(json).unwrap_or_else(|| Value::text(json.spelling()))))
     }
 
-    /// An unchanged out-of-line array of decimals arrives as a plain null.
+    /// An unchanged out-of-line array of most types arrives as a plain null.
     pub fn null_may_be_placeholder(&self) -> bool {
-        matches!(&self.ty, Some(ColumnType::Array(element)) if matches!(**element, ColumnType::Decimal { .. }))
+        matches!(&self.ty, Some(ColumnType::Array(_)))
+    }
+
+    /// F13: whether no other value of the column would arrive as this.
+    pub fn is_one_to_one(&self, json: Json, modes: Modes) -> bool {
+        match &self.ty {
+            _ if self.rounds => false,
+            // Postgres's decimals have NaN and infinities, and MySQL's dates have zeros. All arrive as null.
+            Some(ColumnType::Decimal { .. }) if json.is_null() => modes.binlog,
+            Some(ty) if json.is_null() => !modes.binlog || ty.has_one_null(),
+            // An element that the connector cannot convert becomes a null.
+            Some(ColumnType::Array(_)) | None => {
+                !json.items().is_some_and(|items| items.iter().any(|item| item.is_null()))
+            }
+            Some(_) => true,
+        }
+    }
+
+    /// Whether this is known not to be the column's value.
+    fn is_garbled(&self, json: Json) -> bool {
+        if let Some(from) = self.garbled_from {
+            return from == 0 || json.text().is_some_and(|text| text.encode_utf16().count() >= from);
+        }
+        if !matches!(self.ty, Some(ColumnType::Array(_)) | None) {
+            return false;
+        }
+        // An array of arrays arrives as nulls, or as the addresses of Java's own arrays.
+        let is_address = |text: &str| text.starts_with('[') && text.contains(";@");
+        let is_lost = |item: &Json| item.is_null() || item.text().is_some_and(|text| is_address(&text));
+        json.items().is_some_and(|items| !items.is_empty() && items.iter().all(is_lost))
     }
 }
 

@@ -4,7 +4,8 @@ use super::*;
 fn cell_in(modes: Modes, sql: Option<&str>, json: &str) -> Cell {
     let ty: Option<ColumnType> = sql.map(|sql| sql.parse().unwrap());
     let maybe_binary = sql.is_none_or(|sql| sql.starts_with("bytea"));
-    Codec { ty, wire: Wire::Unstated, maybe_binary }.cell(Json::parse(json).unwrap(), modes)
+    Codec { ty, wire: Wire::Unstated, maybe_binary, rounds: false, garbled_from: None }
+        .cell(Json::parse(json).unwrap(), modes)
 }
 
 fn cell(sql: &str, json: &str) -> Cell {

@@ -6,8 +6,8 @@ use std::time::Duration;
 use driftline_core::{Cell, Column, Event, Op, Phase, RowChange, SourcePosition, Timestamp, Transport};
 
 use crate::broker::{Broker, HEARTBEAT_ROWS, OWN_HEARTBEATS};
-use crate::plan::{START, World, ms, shown};
-use crate::source::{Database, KEYS, NOTE, Row, Tables, Transaction, Write};
+use crate::plan::{START, Sabotage, World, ms, shown};
+use crate::source::{Database, EXTRA, KEYS, NOTE, Row, Tables, Transaction, Write};
 
 struct Buffered {
     partition: usize,
@@ -19,6 +19,8 @@ struct Buffered {
 }
 
 pub struct Connector {
+    /// Its place among the source's connectors.
+    number: usize,
     run: u64,
     down_until: Timestamp,
     /// It reads nothing from the source until then, but goes on sending heartbeats of its own.
@@ -38,13 +40,18 @@ fn row(w: &World, key: usize, row: &Row, before: Option<&Row>, toasted: bool) ->
     let columns = |row: &Row, toasted: bool| {
         let column = |(name, value)| {
             let cell = if toasted && name == w.columns[NOTE] { Cell::Placeholder } else { Cell::Typed(value) };
-            Column { name, declared: None, cell }
+            let cell = match w.sabotage {
+                _ if !w.plan.masked || name != w.columns[EXTRA] => cell,
+                Some(Sabotage::TrustMasks) => Cell::Typed(0.into()),
+                _ => Cell::Invalid(0.into()),
+            };
+            Column { name, declared: None, cell, one_to_one: true }
         };
         w.values(row).into_iter().map(column).collect::<Vec<_>>()
     };
     let before = before.filter(|_| w.plan.before_images).map(|row| columns(row, false)).unwrap_or_default();
     let columns = columns(row, toasted && w.plan.placeholders);
-    driftline_core::Row { id: w.ids[key].clone(), columns, before, digests: Vec::new() }
+    driftline_core::Row { before, ..driftline_core::Row::new(w.ids[key].clone(), columns) }
 }
 
 fn rows(tables: &Tables, table: usize) -> impl Iterator<Item = (usize, usize, Row)> {
@@ -52,8 +59,9 @@ fn rows(tables: &Tables, table: usize) -> impl Iterator<Item = (usize, usize, Ro
 }
 
 impl Connector {
-    pub fn new(w: &World) -> Self {
+    pub fn new(w: &World, number: usize) -> Self {
         Self {
+            number,
             run: 0,
             down_until: START,
             stalled_until: START,
@@ -128,17 +136,23 @@ impl Connector {
         }
     }
 
+    fn captures(&self, w: &World, table: usize) -> bool {
+        table % w.plan.connectors == self.number
+    }
+
     fn snapshot(&mut self, w: &mut World, db: &Database) {
         let Some(cut) = db.snapshot_point() else { return };
         (self.needs_snapshot, self.stored, self.next, self.incremental) = (false, cut, (cut, 0), None);
         w.note(format_args!("connector takes a snapshot"));
         let tables = &db.log[cut - 1].after;
         self.omitted_a_table |= tables.contains(&[None; KEYS]);
-        let mut all: Vec<_> = rows(tables, 0).chain(rows(tables, 1)).map(Some).collect();
+        let mut all: Vec<_> =
+            (0..2).filter(|&table| self.captures(w, table)).flat_map(|table| rows(tables, table)).map(Some).collect();
         // The heartbeat table always has its row.
         all.insert(if w.rng.bool() { 0 } else { all.len() }, None);
         for (n, found) in all.iter().enumerate() {
-            let phase = Phase::Snapshot { id: self.run, first: n == 0, last: n + 1 == all.len() };
+            let phase =
+                Phase::Snapshot { id: self.run * 2 + self.number as u64, first: n == 0, last: n + 1 == all.len() };
             let event = Event { phase, committed_at: Some(w.source_time(w.now)), ..Event::default() };
             let place = found.map_or((HEARTBEAT_ROWS, 0), |(table, key, _)| (table, key));
             let op = found.map(|(_, key, cells)| Op::Update(row(w, key, &cells, None, false)));
@@ -158,10 +172,12 @@ impl Connector {
             }
             Write::Delete(table, key) => delete(table, key),
             Write::Rekey(table, from, to, new) => {
-                [delete(table, from), vec![(table, to, Some(Op::Create(row(w, to, &new, None, true))))]].concat()
+                let moved = driftline_core::Row { moved: true, ..row(w, to, &new, None, true) };
+                [delete(table, from), vec![(table, to, Some(Op::Create(moved)))]].concat()
             }
             // With a null key, it may go to any partition.
             Write::Truncate(table) => vec![(table, w.rng.usize(..KEYS), Some(Op::Truncate))],
+            Write::Unlogged => Vec::new(),
             Write::Heartbeat => vec![(HEARTBEAT_ROWS, 0, None)],
         };
         for (topic, key, op) in records {
@@ -169,10 +185,14 @@ impl Connector {
                 self.emit(w, (topic, key), Event::default(), op, format_args!("tombstone {topic} {key}"));
                 continue;
             }
+            let place = if w.plan.falling_positions { tx.writes.len() - n } else { n };
+            let commit = SourcePosition { log: 0, parts: vec![Some(tx.position)] };
             let event = Event {
                 phase: Phase::Streamed,
+                commit_position: Some(commit).filter(|_| w.sabotage != Some(Sabotage::HideCommits)),
+                in_arrival_order: w.plan.falling_positions,
                 committed_at: Some(w.source_time(tx.at)),
-                position: Some(SourcePosition { log: 0, parts: vec![Some(tx.position), Some(n as u128)] }),
+                position: Some(SourcePosition { log: 0, parts: vec![Some(tx.position), Some(place as u128)] }),
                 tx: Some(tx.id),
                 ..Event::default()
             };
@@ -182,12 +202,16 @@ impl Connector {
 
     /// A record keeps its partition's order, and leaves the buffer within `settle`.
     fn emit(&mut self, w: &mut World, (topic, key): (usize, usize), event: Event, op: Option<Op>, what: Arguments<'_>) {
+        if topic < HEARTBEAT_ROWS && !self.captures(w, topic) {
+            return;
+        }
         let partition = Broker::route(w, topic, key);
+        let named = if w.sabotage == Some(Sabotage::MergeConnectors) { 0 } else { self.number };
         let ahead = self.buffer.iter().filter(|record| record.partition == partition).map(|record| record.due);
         let due = ahead.fold(w.now + w.delay(w.plan.timing.settle), Timestamp::max);
         let event = Event {
-            connector: w.types[0].source.name.clone(),
-            run: Some(self.run.to_string().into()),
+            connector: format!("crm{named}").into(),
+            run: Some(format!("{}.{}", self.number, self.run).into()),
             // Records are emitted one after another, and dated to the microsecond.
             emitted_at: Some(w.connector_time() + Duration::from_micros(self.buffer.len() as u64)),
             own_topic: w.plan.transport == Transport::Kafka,

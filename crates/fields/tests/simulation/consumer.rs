@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::BTreeSet;
 
-use driftline_core::{Batch, PartitionId, Phase, Progress, Timestamp, Transport, ValuesFrom};
+use driftline_core::{Batch, Occupancy, PartitionId, Phase, Progress, Timestamp, Transport, ValuesFrom};
 
 use crate::broker::{Broker, Log};
 use crate::plan::{Sabotage, Target, World};
@@ -52,7 +52,7 @@ impl Consumer {
         w.rng.shuffle(&mut turns);
         let retries = if w.one_in(8) { w.rng.usize(..4) } else { 0 };
         // These rules are defeated between transactions, so they get a transaction for each record.
-        if matches!(w.sabotage, Some(Sabotage::RedateDigests | Sabotage::ForgetPositions)) {
+        if matches!(w.sabotage, Some(Sabotage::RedateDigests | Sabotage::ForgetPositions | Sabotage::ForgetOccupancy)) {
             tamper(w, store);
             turns.iter_mut().for_each(|(_, most)| *most = 1);
         }
@@ -138,6 +138,10 @@ fn tamper(w: &World, store: &mut Store) {
         let state = store.ledger.state(&w.types[table]);
         if w.sabotage == Some(Sabotage::ForgetPositions) {
             mark.streamed = None;
+            continue;
+        }
+        if w.sabotage == Some(Sabotage::ForgetOccupancy) {
+            mark.occupancy = Occupancy::Single;
             continue;
         }
         // Elsewhere this date also decides what a feed value, a relation or a truncate means.

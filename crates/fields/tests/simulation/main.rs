@@ -73,6 +73,11 @@ fn must_be_caught(sabotage: Sabotage) {
             w.plan.faults = vec![Fault::StallPartition, Fault::Recreate, Fault::Expire];
             (w.plan.drops_discoveries, w.plan.partitions) = (true, 1);
         }
+        match sabotage {
+            Sabotage::MergeConnectors => w.plan.connectors = 2,
+            Sabotage::HideCommits => w.plan.faults = vec![Fault::Restore],
+            _ => {}
+        }
         let outcome = Run::new(&mut w, &mut Tally::default()).storm();
         matches!(outcome, Err(Failure::FalseFresh(_)))
     };
@@ -118,4 +123,24 @@ fn without_f7_a_slow_load_hides_an_event() {
 #[test]
 fn without_f9_a_redelivery_revives_an_old_value() {
     must_be_caught(Sabotage::ForgetPositions);
+}
+
+#[test]
+fn without_f9_a_row_that_leaves_a_key_deletes_the_one_that_took_it() {
+    must_be_caught(Sabotage::ForgetOccupancy);
+}
+
+#[test]
+fn without_f11_one_connector_s_snapshot_empties_another_s_table() {
+    must_be_caught(Sabotage::MergeConnectors);
+}
+
+#[test]
+fn without_f11_evidence_outlives_a_restore() {
+    must_be_caught(Sabotage::HideCommits);
+}
+
+#[test]
+fn without_f13_a_mask_hides_a_change() {
+    must_be_caught(Sabotage::TrustMasks);
 }

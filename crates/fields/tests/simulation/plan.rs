@@ -38,6 +38,14 @@ pub enum Sabotage {
     FillLate,
     /// F9: a row's last position and commit time are forgotten before each event.
     ForgetPositions,
+    /// F9: a mark forgets that two rows have its key.
+    ForgetOccupancy,
+    /// F11: every connector's events bear the first one's name.
+    MergeConnectors,
+    /// F11: events do not give the position of their commit.
+    HideCommits,
+    /// F13: a masked value passes for the column's own.
+    TrustMasks,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -56,9 +64,13 @@ pub enum Fault {
     Invalidate,
     /// Cached and stored reads expire, so the next refresh has nothing to compare with.
     ForgetReads,
+    /// The source goes back to an earlier state, with no event, and its log starts over.
+    Restore,
+    /// A row takes a key before the row that has it moves on.
+    ShiftKeys,
 }
 
-const FAULTS: [Fault; 13] = [
+const FAULTS: [Fault; 15] = [
     Fault::Crash,
     Fault::LoseOffsets,
     Fault::StallConnector,
@@ -72,6 +84,8 @@ const FAULTS: [Fault; 13] = [
     Fault::StallReplica,
     Fault::Invalidate,
     Fault::ForgetReads,
+    Fault::Restore,
+    Fault::ShiftKeys,
 ];
 
 /// The server that reads go to.
@@ -105,6 +119,12 @@ pub struct Plan {
     pub before_images: bool,
     pub placeholders: bool,
     pub initial_snapshot: bool,
+    /// With two, each captures one table.
+    pub connectors: usize,
+    /// The column `extra` arrives as a constant.
+    pub masked: bool,
+    /// Positions fall within a commit, so that only arrival orders its events.
+    pub falling_positions: bool,
     /// The step at which Driftline first reads the feed, and whether the log has lost its start by then.
     pub subscribe_at: usize,
     pub retention: bool,
@@ -141,6 +161,9 @@ impl Plan {
             before_images: rng.bool(),
             placeholders: rng.bool(),
             initial_snapshot: rng.u8(..5) > 0,
+            connectors: if rng.u8(..4) == 0 { 2 } else { 1 },
+            masked: rng.u8(..4) == 0,
+            falling_positions: rng.u8(..4) == 0,
             subscribe_at,
             retention: subscribe_at > 0 && rng.bool(),
             faults: FAULTS.into_iter().filter(|_| rng.u8(..3) == 0).collect(),

@@ -9,7 +9,7 @@ use crate::consumer::Consumer;
 use crate::oracle::{Claim, History};
 use crate::plan::{Fault, START, Target, World, ms, shown};
 use crate::replica::{Gathered, Replica};
-use crate::source::{Database, KEYS, NOTE, Write};
+use crate::source::{Database, EXTRA, KEYS, NOTE, Write};
 use crate::store::Store;
 
 const STORM_STEPS: usize = 130;
@@ -26,7 +26,7 @@ pub struct Run<'a> {
     w: &'a mut World,
     tally: &'a mut Tally,
     db: Database,
-    connector: Connector,
+    connectors: Vec<Connector>,
     broker: Broker,
     consumer: Consumer,
     store: Store,
@@ -42,7 +42,7 @@ impl<'a> Run<'a> {
         let broker = Broker::new(w);
         Self {
             db: Database::new(w),
-            connector: Connector::new(w),
+            connectors: (0..w.plan.connectors).map(|number| Connector::new(w, number)).collect(),
             consumer: Consumer::new(&broker),
             broker,
             store: Store::default(),
@@ -104,9 +104,9 @@ impl<'a> Run<'a> {
         let holes = rekeyed && self.w.plan.placeholders;
         for round in 0..CALM_ROUNDS {
             self.rest(3)?;
-            self.needs_snapshot |= self.connector.omitted_a_table;
+            self.needs_snapshot |= self.connectors.iter().any(|connector| connector.omitted_a_table);
             if round == 3 && self.needs_snapshot && self.w.plan.values == ValuesFrom::Feed {
-                self.connector.lose_offsets(self.w);
+                self.connectors.iter_mut().for_each(|connector| connector.lose_offsets(self.w));
             }
             lacking = None;
             for target in Target::all() {
@@ -135,8 +135,9 @@ impl<'a> Run<'a> {
         };
         let Target::Row(table, key) = target else { return vouched(answer[0].0) };
         let row = History::latest(&self.db.history.committed)[table][key];
-        let excused =
-            |column| column == NOTE && holes && self.w.plan.values == ValuesFrom::Feed && !self.needs_snapshot;
+        let is_lacking =
+            |column| column == NOTE && holes && !self.needs_snapshot || column == EXTRA && self.w.plan.masked;
+        let excused = |column| self.w.plan.values == ValuesFrom::Feed && is_lacking(column);
         let cells = row.iter().flat_map(|row| row.0).enumerate().filter(|(column, _)| !excused(*column));
         let mut fields = cells.filter_map(|(column, value)| Some(Claim::Field { table, key, column, value: value? }));
         vouched(Claim::Exists { table, key, exists: row.is_some() }) && fields.all(vouched)
@@ -161,7 +162,7 @@ impl<'a> Run<'a> {
     fn pass(&mut self, millis: u64) {
         self.w.now = self.w.now + ms(millis);
         self.db.advance(self.w);
-        self.connector.flush(self.w, &mut self.broker);
+        self.connectors.iter_mut().for_each(|connector| connector.flush(self.w, &mut self.broker));
     }
 
     fn work(&mut self) -> Result<(), Failure> {
@@ -170,7 +171,7 @@ impl<'a> Run<'a> {
             self.db.heartbeat(self.w);
         }
         self.pass(1);
-        self.connector.step(self.w, &self.db);
+        self.connectors.iter_mut().for_each(|connector| connector.step(self.w, &self.db));
         self.pass(1);
         if self.subscribed {
             self.consumer.step(self.w, &self.broker, &mut self.store);
@@ -213,16 +214,26 @@ impl<'a> Run<'a> {
         w.note(format_args!("FAULT {fault:?}"));
         self.needs_snapshot |=
             matches!(fault, Fault::Expire | Fault::Recreate | Fault::ResetPositions | Fault::AlterTable);
+        self.needs_snapshot |= matches!(fault, Fault::Restore | Fault::ShiftKeys);
+        let connector = &mut self.connectors[table % w.plan.connectors];
         let known = self.consumer.knows(&self.store, &self.broker, partition);
         match fault {
-            Fault::Crash => self.connector.crash(w),
-            Fault::LoseOffsets => self.connector.lose_offsets(w),
-            Fault::StallConnector => self.connector.stalled_until = until,
-            Fault::IncrementalSnapshot => self.connector.request_incremental(&self.db, table),
+            Fault::Crash => connector.crash(w),
+            Fault::LoseOffsets => connector.lose_offsets(w),
+            Fault::StallConnector => connector.stalled_until = until,
+            Fault::IncrementalSnapshot => connector.request_incremental(&self.db, table),
             Fault::ResetPositions => {
                 self.db.reset_positions();
-                self.connector.change_log(w, &self.db);
+                self.connectors.iter_mut().for_each(|connector| connector.change_log(w, &self.db));
             }
+            Fault::Restore if self.db.is_idle() => {
+                self.connectors.iter_mut().for_each(|connector| connector.change_log(w, &self.db));
+                self.db.restore(w);
+                // The source is away for longer than any commit takes.
+                self.pass(700);
+            }
+            Fault::Restore => {}
+            Fault::ShiftKeys => self.db.shift_keys(w, table),
             Fault::AlterTable => drop(self.db.migrate(w, table, true)),
             Fault::Truncate => self.db.truncate(w, table),
             Fault::StallPartition => self.consumer.tenures[partition].stalled_until = Some(until),

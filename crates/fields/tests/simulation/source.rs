@@ -12,7 +12,7 @@ pub const CHILD: usize = 1;
 /// Sorted. `extra` comes and goes, and `note` is stored out of line.
 pub const COLUMNS: [&str; 5] = ["a", "extra", "note", "parent", "version"];
 pub const A: usize = 0;
-const EXTRA: usize = 1;
+pub const EXTRA: usize = 1;
 pub const NOTE: usize = 2;
 pub const PARENT: usize = 3;
 pub const VERSION: usize = 4;
@@ -40,6 +40,8 @@ pub enum Write {
     /// From one key to another.
     Rekey(usize, usize, usize, Row),
     Truncate(usize),
+    /// A change that the log does not show.
+    Unlogged,
     Heartbeat,
 }
 
@@ -135,7 +137,9 @@ impl Database {
         if self.held() & table_lock(table) == 0 {
             let (mut tables, key) = (History::latest(&self.history.committed), w.rng.usize(..KEYS));
             tables[table] = [None; KEYS];
-            let refill = w.rng.bool().then(|| self.put(w, table, key, None, &mut tables[table]));
+            // Where positions fall within a commit, a truncate is a commit by itself.
+            let refill =
+                (w.rng.bool() && !w.plan.falling_positions).then(|| self.put(w, table, key, None, &mut tables[table]));
             self.commit(w, [Write::Truncate(table)].into_iter().chain(refill).collect(), tables, table_lock(table));
         }
     }
@@ -155,8 +159,30 @@ impl Database {
         true
     }
 
+    /// `SET id = id + 1` under a deferred key, if the first two keys have rows and the third has none.
+    pub fn shift_keys(&mut self, w: &mut World, table: usize) {
+        let mut tables = History::latest(&self.history.committed);
+        if let ([Some(first), Some(second), None], 0) = (tables[table], self.held() & table_lock(table)) {
+            let [first, second] = [first, second].map(|row| self.versioned(row));
+            tables[table] = [None, Some(first), Some(second)];
+            let writes = vec![Write::Rekey(table, 0, 1, first), Write::Rekey(table, 1, 2, second)];
+            self.commit(w, writes, tables, table_lock(table));
+        }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.held() == 0
+    }
+
+    /// Puts other rows in the place of all. The source must be idle.
+    pub fn restore(&mut self, w: &mut World) {
+        let tables = [0, CHILD].map(|table| [(); KEYS].map(|()| w.rng.bool().then(|| self.new_row(w, table))));
+        self.reset_positions();
+        self.commit(w, vec![Write::Unlogged], tables, table_lock(0) | table_lock(CHILD));
+    }
+
     pub fn reset_positions(&mut self) {
-        self.position /= 2;
+        self.position -= 10_000;
     }
 
     /// How much of the log a consistent snapshot would hold, if one can be taken now.

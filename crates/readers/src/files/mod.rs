@@ -60,6 +60,7 @@ impl Files {
             key_types: vec![key.1.clone()],
             columns: [key].into_iter().chain(columns).collect(),
             exact_keys: false,
+            loose: Vec::new(),
         })
     }
 

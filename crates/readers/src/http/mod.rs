@@ -19,7 +19,7 @@ use tokio::time::Instant;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 use url::{Host, Url};
 
-use self::response::{Body, body, check_pause, lag, unreachable};
+use self::response::{Body, body, check_login, check_pause, lag, unreachable};
 use self::route::Route;
 use self::token::{Token, Tokens};
 use crate::guard::Guard;
@@ -95,6 +95,7 @@ impl Http {
         let row = match (response.status(), known) {
             (StatusCode::NOT_MODIFIED, Some(known)) => Some(known.row.clone()),
             (StatusCode::NOT_FOUND | StatusCode::GONE, _) => {
+                check_login(response.headers())?;
                 self.tagged.invalidate(&key);
                 None
             }

@@ -7,7 +7,7 @@ use crate::{ReadError, SourceRow, TableShape, refine};
 
 /// Records have no fixed members, so no columns are listed. Nothing says which spellings of an id a server accepts.
 pub(super) fn shape(ty: &EntityType) -> TableShape {
-    TableShape { columns: Vec::new(), key_types: key_types(ty), exact_keys: false }
+    TableShape { columns: Vec::new(), key_types: key_types(ty), exact_keys: false, loose: Vec::new() }
 }
 
 fn key_types(ty: &EntityType) -> Vec<Option<ColumnType>> {

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::time::{Duration, SystemTime};
 
 use driftline_core::{Lag, Timestamp, Timing};
-use reqwest::header::{AGE, DATE, HeaderMap, HeaderName, RETRY_AFTER};
+use reqwest::header::{AGE, DATE, HeaderMap, HeaderName, RETRY_AFTER, WWW_AUTHENTICATE};
 use reqwest::{Response, StatusCode};
 use serde_json::Value as Json;
 
@@ -33,6 +33,15 @@ pub(super) fn check_pause(response: &Response) -> Result<(), ReadError> {
         _ => None,
     };
     pause.map_or(Ok(()), |pause| Err(ReadError::Throttled(pause.clamp(SECOND, LONGEST_PAUSE))))
+}
+
+/// Some servers hide a record from a caller whose login has failed. Jira says so only in a header of its own.
+pub(super) fn check_login(headers: &HeaderMap) -> Result<(), ReadError> {
+    let has_failed = headers.get_all("x-seraph-loginreason").iter().any(|reason| reason != "OK");
+    if has_failed || headers.contains_key(WWW_AUTHENTICATE) {
+        return Err(ReadError::Unavailable("it did not accept the login; check the reader's credentials".into()));
+    }
+    Ok(())
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {

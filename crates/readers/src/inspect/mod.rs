@@ -1,5 +1,6 @@
 //! A source's tables, keys and capture settings, for setting Driftline up. It reads catalogs only, and no rows.
 
+mod lookout;
 mod queries;
 mod schema;
 mod statements;
@@ -9,12 +10,12 @@ use std::str::FromStr;
 use std::time::{Duration, Instant, SystemTime};
 
 use driftline_core::Timestamp;
-use sqlx::mysql::MySqlConnectOptions;
 use sqlx::postgres::PgConnectOptions;
 use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{ConnectOptions, Connection, Executor, MySqlConnection, PgConnection, Row, SqliteConnection};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Executor, MySqlConnection, PgConnection, Row, SqliteConnection};
 
 use crate::ReadError;
+pub use lookout::{Glance, Lookout};
 pub use schema::{Clock, Column, Database, Dialect, ForeignKey, Kind, Publication, Table};
 
 /// The fastest of this many round trips measures the clock.
@@ -41,8 +42,18 @@ pub async fn inspect(url: &str, timeout: Duration) -> Result<Database, ReadError
         link.close().await;
         database
     };
+    within(timeout, work).await
+}
+
+/// A server that refuses a login or a statement gives `Mapping`. One that is away gives `Unavailable`.
+async fn within<T>(timeout: Duration, work: impl Future<Output = sqlx::Result<T>>) -> Result<T, ReadError> {
+    // The classes of SQLSTATE for authorization, unknown catalogs, missing features, and syntax or access rules.
+    let is_refusal = |state: &str| ["28", "3D", "0A", "42"].iter().any(|class| state.starts_with(class));
     match tokio::time::timeout(timeout, work).await {
-        Ok(Ok(database)) => Ok(database),
+        Ok(Ok(found)) => Ok(found),
+        Ok(Err(sqlx::Error::Database(error))) if error.code().is_some_and(|state| is_refusal(&state)) => {
+            Err(ReadError::Mapping(error.message().into()))
+        }
         Ok(Err(sqlx::Error::Configuration(_))) => Err(ReadError::Settings("the URL is not valid".into())),
         Ok(Err(sqlx::Error::Database(error))) => Err(ReadError::Unavailable(error.message().into())),
         Ok(Err(error)) => Err(ReadError::Unavailable(error.to_string())),
@@ -64,7 +75,9 @@ impl Link {
                 Self::Postgres(options.disable_statement_logging().connect().await?)
             }
             Dialect::MySql => {
-                Self::MySql(MySqlConnectOptions::from_str(url)?.disable_statement_logging().connect().await?)
+                let options =
+                    crate::mysql::connect_options(url).map_err(|advice| sqlx::Error::Configuration(advice.into()))?;
+                Self::MySql(options.connect().await?)
             }
             Dialect::Sqlite => {
                 let options = SqliteConnectOptions::from_str(url)?.read_only(true).create_if_missing(false);
@@ -74,10 +87,10 @@ impl Link {
     }
 
     /// A statement with no parameters is not prepared, so every value comes as text. Null is empty.
-    async fn rows<const N: usize>(&mut self, sql: &'static str) -> sqlx::Result<Vec<[String; N]>> {
+    async fn rows<const N: usize>(&mut self, sql: &str) -> sqlx::Result<Vec<[String; N]>> {
         macro_rules! texts {
             ($connection:expr) => {{
-                let rows = $connection.fetch_all(sql).await?;
+                let rows = $connection.fetch_all(AssertSqlSafe(sql)).await?;
                 let mut texts = vec![[const { String::new() }; N]; rows.len()];
                 for (row, cells) in rows.iter().zip(&mut texts) {
                     for (index, cell) in cells.iter_mut().enumerate() {
@@ -124,7 +137,8 @@ async fn describe(dialect: Dialect, link: &mut Link) -> sqlx::Result<Database> {
 
 async fn tables(link: &mut Link, queries: &queries::Queries) -> sqlx::Result<Vec<Table>> {
     let mut tables = BTreeMap::new();
-    for [schema, name, kind, readable, writable, hides_rows, logs_all] in link.rows(queries.tables).await? {
+    for [schema, name, kind, readable, writable, hides_rows, logs_all, silent_part] in link.rows(queries.tables).await?
+    {
         let kind = match kind.as_str() {
             "table" => Kind::Table,
             "partitioned" => Kind::Partitioned,
@@ -132,12 +146,28 @@ async fn tables(link: &mut Link, queries: &queries::Queries) -> sqlx::Result<Vec
         };
         let [readable, writable, hides_rows] = [readable, writable, hides_rows].map(|flag| flag == "1");
         let (place, identity) = ((schema.clone(), name.clone()), (logs_all != "1").then(Vec::new));
-        tables
-            .insert(place, Table { schema, name, kind, readable, writable, hides_rows, identity, ..Table::default() });
+        tables.insert(
+            place,
+            Table {
+                schema,
+                name,
+                kind,
+                readable,
+                writable,
+                hides_rows,
+                identity,
+                silent_part: Some(silent_part).filter(|name| !name.is_empty()),
+                ..Table::default()
+            },
+        );
     }
-    for [schema, table, name, sql_type, nullable, generated] in link.rows(queries.columns).await? {
+    for [schema, table, name, sql_type, nullable, generated, has_default, ignores_case] in
+        link.rows(queries.columns).await?
+    {
         let Some(table) = tables.get_mut(&(schema, table)) else { continue };
-        table.columns.push(Column { name, sql_type, nullable: nullable == "1", generated: generated == "1" });
+        let [nullable, generated, has_default] = [nullable, generated, has_default].map(|flag| flag == "1");
+        let ignores_case = (!ignores_case.is_empty()).then(|| ignores_case == "1");
+        table.columns.push(Column { name, sql_type, nullable, generated, has_default, ignores_case });
     }
     for index in link.rows::<6>(queries.indexes).await?.chunk_by(|a, b| a[..3] == b[..3]) {
         let [schema, table, _, primary, identity, _] = index[0].clone();
@@ -152,13 +182,31 @@ async fn tables(link: &mut Link, queries: &queries::Queries) -> sqlx::Result<Vec
             table.unique.push(columns);
         }
     }
-    for key in link.rows::<7>(queries.foreign_keys).await?.chunk_by(|a, b| a[..3] == b[..3]) {
-        let [schema, table, _, parent_schema, parent, ..] = key[0].clone();
+    for key in link.rows::<9>(queries.foreign_keys).await?.chunk_by(|a, b| a[..3] == b[..3]) {
+        let [schema, table, name, parent_schema, parent, on_delete, on_update, ..] = key[0].clone();
         let columns = key.iter().map(|[.., own, other]| (own.clone(), other.clone())).collect();
         let Some(table) = tables.get_mut(&(schema, table)) else { continue };
-        table.foreign_keys.push(ForeignKey { parent_schema, parent, columns });
+        let [on_delete, on_update] = match on_delete.is_empty() {
+            true => actions_in_definition(link, table, &name).await,
+            false => [on_delete == "1", on_update == "1"],
+        };
+        table.foreign_keys.push(ForeignKey { parent_schema, parent, columns, on_delete, on_update });
     }
     Ok(tables.into_values().collect())
+}
+
+/// MariaDB shows a role that may only select what a foreign key does in the table's definition, and nowhere else.
+/// If not there either, it is taken to act on both a delete and an update.
+async fn actions_in_definition(link: &mut Link, table: &Table, constraint: &str) -> [bool; 2] {
+    let rows = link.rows::<2>(&format!("SHOW CREATE TABLE {}", Dialect::MySql.table(table))).await.unwrap_or_default();
+    let is_its_line = |line: &&str| {
+        line.replace(['`', '"'], "").trim_start().starts_with(&format!("CONSTRAINT {constraint} FOREIGN KEY"))
+    };
+    let line = rows.first().and_then(|[_, definition]| definition.lines().find(is_its_line));
+    let acts = |on: &str| {
+        line.is_none_or(|line| ["CASCADE", "SET"].iter().any(|action| line.contains(&format!("{on} {action}"))))
+    };
+    [acts("ON DELETE"), acts("ON UPDATE")]
 }
 
 async fn publications(link: &mut Link, sql: Option<&'static str>) -> sqlx::Result<Vec<Publication>> {
@@ -168,7 +216,12 @@ async fn publications(link: &mut Link, sql: Option<&'static str>) -> sqlx::Resul
         all_tables: rows[0][1] == "1",
         all_operations: rows[0][2] == "1",
         tables: rows.iter().map(|[.., table, _]| table.clone()).collect(),
-        filtered: rows.iter().filter(|[.., filtered]| filtered == "1").map(|[.., table, _]| table.clone()).collect(),
+        without_rows: rows.iter().filter(|[.., filter]| filter == "rows").map(|[.., table, _]| table.clone()).collect(),
+        without_columns: rows
+            .iter()
+            .filter(|[.., filter]| filter == "columns")
+            .map(|[.., table, _]| table.clone())
+            .collect(),
     };
     Ok(link.rows::<5>(sql).await?.chunk_by(|a, b| a[0] == b[0]).map(publication).collect())
 }

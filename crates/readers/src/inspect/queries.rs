@@ -5,15 +5,16 @@ pub(super) struct Queries {
     pub settings: &'static str,
     /// Microseconds since 1970.
     pub clock: Option<&'static str>,
-    /// Schema, table, kind, readable, writable, hides rows, logs whole old rows.
+    /// Schema, table, kind, readable, writable, hides rows, logs whole old rows, a part with no events.
     pub tables: &'static str,
-    /// Schema, table, column, type, nullable, generated; in the table's order.
+    /// Schema, table, column, type, nullable, generated, has a default, ignores case (empty if not text); in the table's order.
     pub columns: &'static str,
     /// Schema, table, index, primary, replica identity, column (empty for an expression); in the index's order.
     pub indexes: &'static str,
-    /// Schema, table, constraint, parent's schema, parent, column, parent's column; in the constraint's order.
+    /// Schema, table, constraint, parent's schema, parent, acts on delete, acts on update, column, parent's column.
+    /// In the constraint's order. The actions are empty if the role is not shown them.
     pub foreign_keys: &'static str,
-    /// Name, all tables, all operations, qualified table (empty if it has none), filtered.
+    /// Name, all tables, all operations, qualified table (empty if it has none), what is filtered (`rows`, `columns` or nothing).
     pub publications: Option<&'static str>,
 }
 
@@ -26,14 +27,20 @@ macro_rules! postgres_tables {
 
 pub(super) const POSTGRES: Queries = Queries {
     settings: "SELECT 'database', current_database()::text UNION ALL SELECT 'user', current_user::text
-               UNION ALL SELECT 'wal_level', current_setting('wal_level')",
+               UNION ALL SELECT 'wal_level', current_setting('wal_level')
+               UNION ALL SELECT 'server_version_num', current_setting('server_version_num')",
     clock: Some("SELECT (extract(epoch FROM clock_timestamp()) * 1000000)::int8"),
     tables: concat!(
         "SELECT n.nspname, c.relname,
                 CASE c.relkind WHEN 'r' THEN 'table' WHEN 'p' THEN 'partitioned' ELSE 'view' END,
                 (has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT'))::int,
                 (has_table_privilege(c.oid, 'INSERT') AND has_table_privilege(c.oid, 'UPDATE'))::int,
-                row_security_active(c.oid)::int, (c.relreplident = 'f')::int",
+                row_security_active(c.oid)::int, (c.relreplident = 'f')::int,
+                (WITH RECURSIVE tree (oid) AS (
+                     SELECT inhrelid FROM pg_inherits WHERE inhparent = c.oid
+                     UNION ALL SELECT inhrelid FROM pg_inherits JOIN tree ON inhparent = tree.oid
+                 ) SELECT min(part.relname::text) FROM tree JOIN pg_class part USING (oid)
+                   WHERE part.relpersistence <> 'p' OR part.relkind = 'f' OR NOT part.relispartition)",
         postgres_tables!(),
         "WHERE NOT c.relispartition"
     ),
@@ -41,7 +48,8 @@ pub(super) const POSTGRES: Queries = Queries {
         "SELECT n.nspname, c.relname, a.attname,
                 CASE t.typtype WHEN 'e' THEN 'enum' WHEN 'd' THEN format_type(t.typbasetype, t.typtypmod)
                                ELSE format_type(a.atttypid, a.atttypmod) END,
-                (NOT a.attnotnull)::int, (a.attgenerated <> '')::int",
+                (NOT a.attnotnull)::int, (a.attgenerated <> '')::int, a.atthasdef::int,
+                (SELECT (t.typname = 'citext' OR NOT collisdeterministic)::int FROM pg_collation WHERE oid = a.attcollation)",
         postgres_tables!(),
         "JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
          JOIN pg_type t ON t.oid = a.atttypid WHERE NOT c.relispartition ORDER BY c.oid, a.attnum"
@@ -57,7 +65,8 @@ pub(super) const POSTGRES: Queries = Queries {
          ORDER BY i.indexrelid, k.place"
     ),
     foreign_keys: concat!(
-        "SELECT n.nspname, c.relname, f.oid, pn.nspname, p.relname, a.attname, pa.attname",
+        "SELECT n.nspname, c.relname, f.oid, pn.nspname, p.relname,
+                (f.confdeltype NOT IN ('a', 'r'))::int, (f.confupdtype NOT IN ('a', 'r'))::int, a.attname, pa.attname",
         postgres_tables!(),
         "JOIN pg_constraint f ON f.conrelid = c.oid AND f.contype = 'f'
          JOIN pg_class p ON p.oid = f.confrelid JOIN pg_namespace pn ON pn.oid = p.relnamespace
@@ -70,7 +79,8 @@ pub(super) const POSTGRES: Queries = Queries {
     publications: Some(
         "SELECT p.pubname, p.puballtables::int, (p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate)::int,
                 t.schemaname || '.' || t.tablename,
-                (coalesce(to_jsonb(r) ->> 'prqual', to_jsonb(r) ->> 'prattrs') IS NOT NULL)::int
+                CASE WHEN to_jsonb(r) ->> 'prqual' IS NOT NULL THEN 'rows'
+                     WHEN to_jsonb(r) ->> 'prattrs' IS NOT NULL THEN 'columns' END
          FROM pg_publication p LEFT JOIN pg_publication_tables t ON t.pubname = p.pubname
          LEFT JOIN pg_namespace n ON n.nspname = t.schemaname
          LEFT JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = t.tablename
@@ -88,10 +98,12 @@ macro_rules! mysql_own {
 pub(super) const MYSQL: Queries = Queries {
     settings: "SELECT 'database', DATABASE(); SELECT 'user', CURRENT_USER();
                SHOW GLOBAL VARIABLES
-               WHERE variable_name IN ('log_bin', 'binlog_format', 'binlog_row_image', 'gtid_mode')",
+               WHERE variable_name IN ('log_bin', 'binlog_format', 'binlog_row_image', 'binlog_row_value_options',
+                                       'gtid_mode', 'innodb_native_foreign_keys');
+               SHOW GLOBAL STATUS LIKE 'Com_xa_prepare'",
     clock: Some("SELECT TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6))"),
     tables: concat!(
-        "SELECT table_schema, table_name, IF(table_type = 'VIEW', 'view', 'table'), 1, 1, 0, 1
+        "SELECT table_schema, table_name, IF(table_type = 'VIEW', 'view', 'table'), 1, 1, 0, 1, NULL
          FROM information_schema.tables",
         mysql_own!()
     ),
@@ -99,7 +111,7 @@ pub(super) const MYSQL: Queries = Queries {
     columns: concat!(
         "SELECT table_schema, table_name, column_name,
                 CASE data_type WHEN 'enum' THEN 'enum' WHEN 'timestamp' THEN 'timestamptz' ELSE column_type END,
-                is_nullable = 'YES', 0
+                is_nullable = 'YES', 0, COALESCE(column_default, 'NULL') <> 'NULL', collation_name NOT LIKE '%_bin'
          FROM information_schema.columns",
         mysql_own!(),
         "ORDER BY ordinal_position"
@@ -112,8 +124,12 @@ pub(super) const MYSQL: Queries = Queries {
     ),
     foreign_keys: concat!(
         "SELECT table_schema, table_name, constraint_name, referenced_table_schema, referenced_table_name,
+                delete_rule NOT IN ('RESTRICT', 'NO ACTION'), update_rule NOT IN ('RESTRICT', 'NO ACTION'),
                 column_name, referenced_column_name
-         FROM information_schema.key_column_usage",
+         FROM information_schema.key_column_usage
+         LEFT JOIN (SELECT constraint_schema, constraint_name, table_name, delete_rule, update_rule
+                    FROM information_schema.referential_constraints) rules
+         USING (constraint_schema, constraint_name, table_name)",
         mysql_own!(),
         "AND referenced_table_name IS NOT NULL
          ORDER BY BINARY table_schema, BINARY table_name, constraint_name, ordinal_position"
@@ -133,10 +149,10 @@ macro_rules! sqlite_tables {
 pub(super) const SQLITE: Queries = Queries {
     settings: "SELECT 'database', ''",
     clock: None,
-    tables: concat!(sqlite_tables!(), "SELECT '', name, 'table', 1, 1, 0, 1 FROM t"),
+    tables: concat!(sqlite_tables!(), "SELECT '', name, 'table', 1, 1, 0, 1, NULL FROM t"),
     columns: concat!(
         sqlite_tables!(),
-        "SELECT '', t.name, c.name, lower(c.type), NOT c.\"notnull\", 0
+        "SELECT '', t.name, c.name, lower(c.type), NOT c.\"notnull\", 0, 0, NULL
          FROM t, pragma_table_xinfo(t.name) c ORDER BY t.name, c.cid"
     ),
     // An INTEGER PRIMARY KEY has no index, so primary keys are taken from the columns.
@@ -152,7 +168,7 @@ pub(super) const SQLITE: Queries = Queries {
     // A reference may spell names in any case, and with no columns it means the primary key.
     foreign_keys: concat!(
         sqlite_tables!(),
-        "SELECT '', t.name, f.id, '', p.name, f.\"from\",
+        "SELECT '', t.name, f.id, '', p.name, 0, 0, f.\"from\",
                 (SELECT c.name FROM pragma_table_info(p.name) c
                  WHERE iif(f.\"to\" IS NULL, c.pk = f.seq + 1, c.name = f.\"to\" COLLATE NOCASE))
          FROM t, pragma_foreign_key_list(t.name) f JOIN t p ON p.name = f.\"table\" COLLATE NOCASE

@@ -38,6 +38,12 @@ impl Database {
         self.tables.iter().filter(matches).min_by_key(|table| table.schema != self.default_schema())
     }
 
+    /// Whether foreign keys act inside the storage engine, where the log does not see them.
+    pub fn hides_cascades(&self) -> bool {
+        // The setting came with MySQL 9.6, and with the logging.
+        self.dialect == Dialect::MySql && self.settings.get("innodb_native_foreign_keys").is_none_or(|it| it != "OFF")
+    }
+
     pub fn default_schema(&self) -> &str {
         if self.dialect == Dialect::Postgres { "public" } else { &self.name }
     }
@@ -69,6 +75,8 @@ pub struct Table {
     pub writable: bool,
     /// Row-level security applies to this role.
     pub hides_rows: bool,
+    /// An unlogged or foreign partition, or a table that inherits from this one. Its rows show here, but its changes do not.
+    pub silent_part: Option<String>,
 }
 
 impl Table {
@@ -108,6 +116,9 @@ pub struct Column {
     pub nullable: bool,
     /// Computed by Postgres, and so left out of its replication stream.
     pub generated: bool,
+    pub has_default: bool,
+    /// For text, whether different spellings can be equal.
+    pub ignores_case: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -116,6 +127,9 @@ pub struct ForeignKey {
     pub parent: String,
     /// Each column, and the parent's column that it refers to.
     pub columns: Vec<(String, String)>,
+    /// Whether it changes this table's rows when the parent is deleted, and when the parent's columns change.
+    pub on_delete: bool,
+    pub on_update: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -126,6 +140,7 @@ pub struct Publication {
     pub all_operations: bool,
     /// By qualified name.
     pub tables: BTreeSet<String>,
-    /// Those of them that have a row filter or a column list.
-    pub filtered: BTreeSet<String>,
+    /// Those of them that have a row filter, and those that have only a column list.
+    pub without_rows: BTreeSet<String>,
+    pub without_columns: BTreeSet<String>,
 }

@@ -39,6 +39,7 @@ impl Table for PgTable {
             columns: self.columns.iter().map(|column| (column.name.clone(), column.column_type())).collect(),
             key_types: self.key.iter().map(|&place| self.columns[place].column_type()).collect(),
             exact_keys: self.key.iter().all(|&place| self.columns[place].is_exact()),
+            loose: self.columns.iter().filter(|column| !column.is_exact()).map(|column| column.name.clone()).collect(),
         }
     }
 

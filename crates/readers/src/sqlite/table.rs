@@ -22,6 +22,7 @@ pub(super) struct SqliteTable {
     columns: Vec<Column>,
     key: Vec<usize>,
     exact_keys: bool,
+    loose: Vec<Name>,
 }
 
 impl SqliteTable {
@@ -47,7 +48,14 @@ impl SqliteTable {
             let column = &columns[place];
             exact_keys &= column.is_exact() && collates_exactly(connection, &name, column).await.map_err(failed)?;
         }
-        Ok(Self { file, name, signature, columns, key, exact_keys })
+        let mut loose = Vec::new();
+        let is_in_relation = |column: &&Column| ty.belongs_to.iter().any(|relation| relation.by.contains(&column.name));
+        for column in columns.iter().filter(is_in_relation).collect::<Vec<_>>() {
+            if !collates_exactly(connection, &name, column).await.map_err(failed)? {
+                loose.push(column.name.clone());
+            }
+        }
+        Ok(Self { file, name, signature, columns, key, exact_keys, loose })
     }
 
     /// The statement, and the JSON to bind as `?1`. `?2` is the limit.
@@ -97,6 +105,7 @@ impl Table for SqliteTable {
             columns: self.columns.iter().map(|column| (column.name.clone(), column.column_type.clone())).collect(),
             key_types: self.key.iter().map(|&place| self.columns[place].column_type.clone()).collect(),
             exact_keys: self.exact_keys,
+            loose: self.loose.clone(),
         }
     }
 

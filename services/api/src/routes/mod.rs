@@ -11,6 +11,7 @@ mod memories;
 mod openapi;
 mod recall;
 mod review;
+mod source_health;
 mod status;
 mod transfer;
 

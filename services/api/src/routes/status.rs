@@ -6,6 +6,7 @@ use driftline_memory::Caller;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use super::source_health::{SetUpStatus, SourceHealth};
 use super::{Reply, Shared};
 use crate::App;
 use crate::access::Access;
@@ -58,6 +59,11 @@ struct SourceStatus {
     name: String,
     /// `kafka`, `push`, or null if it has no feed.
     feed: Option<&'static str>,
+    #[schema(required = false)]
+    health: SourceHealth,
+    /// Present if its feed is Debezium's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    setup: Option<SetUpStatus>,
     /// This process's Kafka consumer, if it runs one.
     #[serde(skip_serializing_if = "Option::is_none")]
     consumer: Option<ConsumerStatus>,
@@ -114,6 +120,9 @@ struct TypeStatus {
     last_doubt: Option<&'static str>,
     /// Until its table has had an event, the feed extends none of its reads.
     seen_in_feed: bool,
+    /// A setting is known to lose its changes, so the feed extends none of its values.
+    #[schema(required = false)]
+    loses_changes: bool,
     relations: Vec<String>,
     answers: AnswerCounts,
 }
@@ -152,8 +161,11 @@ async fn source_status(app: &App, source: &Source, reachable: bool, now: Timesta
         partition: id.number,
         next_offset: partition.next_offset,
     });
+    let debezium = app.ingests.get(&source.name).filter(|ingest| !ingest.is_webhook());
     SourceStatus {
         name: source.name.to_string(),
+        health: SourceHealth::of(app, source, &ledger, now),
+        setup: debezium.map(|ingest| SetUpStatus::of(&ledger, ingest.unwatched())),
         feed: source.feed.map(|transport| if transport == Transport::Kafka { "kafka" } else { "push" }),
         consumer: consumer.map(|health| ConsumerStatus { up: health.is_ok(), error: health.err() }),
         reader: fields.reader(&source.name).map(|reader| ReaderStatus { breaker_open: reader.breaker_open() }),
@@ -182,6 +194,7 @@ fn type_status(app: &App, ty: &EntityType, now: Timestamp) -> TypeStatus {
         epoch: Some(state.epoch()).filter(|&epoch| epoch != Timestamp::NEVER),
         last_doubt: state.doubt.map(|doubt| doubt.cause.code()),
         seen_in_feed: !state.columns.is_empty(),
+        loses_changes: state.caveats.defects.loses_changes,
         relations: catalog.relations_of(ty).map(|(_, relation)| relation.name.to_string()).collect(),
     }
 }

@@ -5,7 +5,7 @@ mod doctor;
 mod eval;
 mod feed;
 mod get;
-mod init;
+pub(crate) mod init;
 mod keys;
 mod mcp;
 mod migrate;

@@ -108,6 +108,7 @@ fn entity_type(
         endpoint,
         budgets,
         described: BTreeMap::new(),
+        read_from: reader.map(super::reader::place).unwrap_or_default(),
     })
 }
 

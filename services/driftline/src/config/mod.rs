@@ -88,6 +88,10 @@ pub struct SourceSettings {
     /// Where to write it, if not through the reader's connection.
     pub heartbeat_url: Option<SecretString>,
     pub signal: Option<Signal>,
+    /// Kafka Connect's REST API, through which the connector's settings are watched.
+    pub connect_url: Option<SecretString>,
+    /// How often the set-up is checked; zero is never.
+    pub watch_interval: Duration,
 }
 
 /// Reads the file at `path`. With none, reads `./driftline.toml` if it exists, and otherwise gives the defaults.

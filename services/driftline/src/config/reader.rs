@@ -71,6 +71,18 @@ pub(super) fn url(node: &Node) -> Option<SecretString> {
     secret(node, check_url)
 }
 
+pub(super) fn http_url(node: &Node) -> Option<SecretString> {
+    let is_valid = |text: &str| is_http(text) && url::Url::parse(text).is_ok();
+    secret(node, |text| if is_valid(text) { Ok(()) } else { Err("must be a URL such as http://connect:8083".into()) })
+}
+
+/// A digest of the place that the reader asks, which a new password does not change.
+pub(super) fn place(reader: &Settings) -> String {
+    let text = reader.url.expose_secret();
+    let without_password = url::Url::parse(text).ok().and_then(|mut url| url.set_password(None).ok().map(|()| url));
+    blake3::hash(without_password.as_ref().map_or(text, url::Url::as_str).as_bytes()).to_hex()[..8].into()
+}
+
 fn secret(node: &Node, check: impl FnOnce(&str) -> Result<(), String>) -> Option<SecretString> {
     let text = node.text()?;
     check(&text).map_err(|error| node.report(error)).ok()?;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use driftline_core::{Name, Source, Timing, Transport};
 use driftline_feeds::webhook::Preset;
@@ -9,6 +10,8 @@ use driftline_feeds::webhook::Preset;
 use super::cursor::{Node, Section};
 use super::kafka::{self, Groups};
 use super::{Signal, SourceSettings, webhook};
+
+const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Debezium's is the one format that is not a webhook's.
 const FORMATS: [(&str, Option<Preset>); 7] = [
@@ -43,6 +46,8 @@ pub(super) fn read(table: Section) -> (Vec<Arc<Source>>, BTreeMap<Name, SourceSe
             write_heartbeat: table.optional("heartbeat_interval", Node::period),
             heartbeat_url: table.optional("heartbeat_url", super::reader::url),
             signal: signal(table.section("signal")),
+            connect_url: table.optional("connect_url", super::reader::http_url),
+            watch_interval: table.optional("watch_interval", Node::duration).unwrap_or(WATCH_INTERVAL),
         };
         check_parts_fit(&table, &source, &settings);
         sources.push(Arc::new(source));
@@ -103,6 +108,9 @@ fn check_parts_fit(table: &Section, source: &Source, settings: &SourceSettings) 
             table.report("has no reader, and webhooks only say what to read again; add a reader table");
         }
         table.forbid("heartbeat_table", "webhooks arrive in any order, so a heartbeat proves nothing; remove it");
+    }
+    if source.feed.is_none() || settings.webhook.mapping.is_some() {
+        table.forbid("connect_url", r#"is for watching a Debezium connector; add format = "debezium", or remove it"#);
     }
     if settings.kafka.is_none() {
         table.forbid("signal", "signals are sent through Kafka; add a kafka table to this source");

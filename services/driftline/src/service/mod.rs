@@ -1,6 +1,7 @@
 //! Wiring: from a configuration to a running service, and its orderly end.
 
 mod sources;
+mod watch;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -90,7 +91,8 @@ impl Service {
                 source.name.clone(),
                 Arc::new(
                     Ingest::new(&catalog, source.clone(), store.clone(), keep_payloads)
-                        .with_webhook(&config.sources[&source.name].webhook),
+                        .with_webhook(&config.sources[&source.name].webhook)
+                        .with_unwatched(watch::unwatched(&source.name, &config.sources[&source.name])),
                 ),
             );
         }
@@ -113,6 +115,11 @@ impl Service {
         if config.cache.listen && role != Role::Ingest {
             let store = store.clone();
             service.keep(async move { store.listen().await });
+        }
+        for (name, ingest) in ingests.iter().filter(|(_, ingest)| !ingest.is_webhook()) {
+            let is_only_source = catalog.sources.len() == 1;
+            service
+                .keep(watch::Watch::new(ingest.clone(), store.clone(), &config.sources[name], is_only_source)?.run());
         }
         if role != Role::Api {
             for (name, ingest) in ingests {

@@ -10,8 +10,8 @@ use driftline_readers::inspect::{self, Database, Dialect, inspect};
 use driftline_store::now;
 use secrecy::ExposeSecret;
 
-use super::report::{NO_FRONTIER, Report};
 use super::{Exam, reader, topics};
+use crate::checks::report::{NO_FRONTIER, Report};
 use crate::commands::init::summarize;
 
 /// How often the row is written during the check, so that one is sure to follow the start of the watch.

@@ -3,13 +3,9 @@
 //! Each source is first asked for its facts, every request with a time limit. The checks then judge whatever was
 //! gathered, so one part that is down hides nothing about the others.
 
-mod capture;
-mod connectors;
 mod heartbeat;
 mod reader;
 mod records;
-mod report;
-mod settings;
 mod store;
 mod topics;
 
@@ -19,7 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::ensure;
-use driftline_core::{Catalog, EntityType, Source, Table, ValuesFrom, parse_duration};
+use driftline_core::{Catalog, EntityType, Source, Table, parse_duration};
 use driftline_feeds::{Decoder, Record};
 use driftline_kafka::probe::Probe;
 use driftline_readers::ReadError;
@@ -29,12 +25,11 @@ use secrecy::ExposeSecret;
 
 use super::ConfigFile;
 use super::init::{PER_PARTITION, Sample, summarize};
+use crate::checks::SetUp;
+use crate::checks::connectors::{self, Connector, Rest};
+use crate::checks::report::{self, Level, Report, UNCHECKED};
 use crate::config::{Config, SourceSettings};
 use crate::terminal::print;
-use connectors::Connector;
-use report::{Level, Report};
-
-const UNCHECKED: &str = "F8: skipped truncates, NULLs sent as defaults and include lists cannot be ruled out";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -90,7 +85,7 @@ async fn check(args: &Args, config: &Config, report: &mut Report) {
     }
     let connectors = async {
         match (&args.connect, &args.connector) {
-            (Some(url), _) => Some(("--connect", connectors::fetch(url, args.timeout).await)),
+            (Some(url), _) => Some(("--connect", ask_connect(url, args.timeout).await)),
             (None, Some(path)) => Some(("--connector", connectors::read(path))),
             (None, None) => None,
         }
@@ -116,7 +111,13 @@ async fn check(args: &Args, config: &Config, report: &mut Report) {
             samples: Vec::new(),
             connectors: Vec::new(),
         };
-        exam.run(store.as_ref(), connectors.as_deref())
+        let (store, given) = (store.as_ref(), connectors.as_deref());
+        async move {
+            let mut report = Report::of(&source.name);
+            let own = if given.is_none() { exam.own_connectors(&mut report).await } else { None };
+            report.absorb(exam.run(store, given.or(own.as_deref())).await);
+            report
+        }
     });
     futures::future::join_all(sources).await.into_iter().for_each(|found| report.absorb(found));
     if let Some(store) = store {
@@ -124,7 +125,21 @@ async fn check(args: &Args, config: &Config, report: &mut Report) {
     }
 }
 
+async fn ask_connect(url: &str, timeout: Duration) -> anyhow::Result<Vec<Connector>> {
+    Rest::new(url, timeout)?.connectors().await
+}
+
 impl<'a> Exam<'a> {
+    async fn own_connectors(&self, report: &mut Report) -> Option<Vec<Connector>> {
+        let found = ask_connect(self.settings.connect_url.as_ref()?.expose_secret(), self.args.timeout).await;
+        let fix = format!("correct sources.{}.connect_url", self.source.name);
+        found
+            .map_err(|error| {
+                report.error("connector", format!("its settings cannot be read: {error:#}"), fix, UNCHECKED)
+            })
+            .ok()
+    }
+
     async fn run(mut self, store: Option<&Store>, connectors: Option<&'a [Connector]>) -> Report {
         let mut report = Report::of(&self.source.name);
         self.ask_reader(&mut report).await;
@@ -139,9 +154,9 @@ impl<'a> Exam<'a> {
             report.pass("feed", "webhooks give no frontier, so an entity is read again once its budget runs out");
             return report;
         }
-        self.choose_connectors(connectors, &mut report);
-        if let Some(database) = self.database.as_ref().filter(|database| database.dialect != Dialect::Sqlite) {
-            capture::check(&self, database, &mut report);
+        self.connectors = self.check_set_up(connectors, &mut report);
+        if self.database.as_ref().is_some_and(|database| database.dialect != Dialect::Sqlite) {
+            report.pass("capture", "no known cause of loss is in the server's settings or the tables' definitions");
         }
         if let (Some(kafka), Some(probe)) = (&self.settings.kafka, &probe) {
             let ledger = async { store?.ledger(self.source).await.ok() };
@@ -157,12 +172,9 @@ impl<'a> Exam<'a> {
                 None => {}
             }
         }
-        self.connectors.iter().for_each(|connector| settings::check(&self, connector, &mut report));
-        settings::lists(&self, &mut report);
-        settings::signal_needed(&self, &mut report);
         records::check(&self, &mut report);
         if !self.connectors.is_empty() {
-            report.pass("connector", "its settings lose nothing");
+            report.pass("connector", "no known cause of loss is in its settings");
         }
         report
     }
@@ -195,32 +207,36 @@ impl<'a> Exam<'a> {
         Some(probe)
     }
 
-    /// Those that the records name, or whose topics are subscribed to. Failing that, the only one there could be.
-    fn choose_connectors(&mut self, all: Option<&'a [Connector]>, report: &mut Report) {
-        let Some(all) = all else {
-            if self.args.connect.is_none() && self.args.connector.is_none() {
-                let fix = "pass --connect with Kafka Connect's URL, or --connector with a file";
-                report.warn("connector", "its settings were not checked", fix, UNCHECKED);
-            }
-            return;
+    /// The checks that `serve` makes too. Returns the connectors that feed this source.
+    fn check_set_up(&self, all: Option<&'a [Connector]>, report: &mut Report) -> Vec<&'a Connector> {
+        let types: Vec<_> = self.types.iter().map(|ty| Arc::clone(ty)).collect();
+        let mut set_up = SetUp {
+            source: self.source,
+            settings: self.settings,
+            types: &types,
+            database: self.database.as_ref(),
+            connectors: Vec::new(),
+            sampled: self.samples.iter().map(|sample| &sample.table).collect(),
+            prefixes: self.samples.iter().map(|sample| sample.connector.as_str()).filter(|it| !it.is_empty()).collect(),
         };
-        let feeds_us = |connector: &&Connector| {
-            let prefix = connector.prefix().unwrap_or_default();
-            let subscribed = |table: &Table| {
-                self.settings.kafka.as_ref().is_some_and(|kafka| kafka.subscribes_to(&format!("{prefix}.{}", table.0)))
-            };
-            self.samples.iter().any(|sample| sample.connector == prefix) || self.tables().any(subscribed)
-        };
-        self.connectors = all.iter().filter(feeds_us).collect();
         match all {
-            _ if !self.connectors.is_empty() => {}
-            [only] if self.catalog.sources.len() == 1 && self.samples.is_empty() => self.connectors.push(only),
-            _ => {
-                let prefixes: Vec<_> = all.iter().filter_map(Connector::prefix).collect();
-                let message = format!("no connector writes to this source's topics; their prefixes are {prefixes:?}");
-                report.warn("connector", message, "create the connector, or correct kafka.topics", UNCHECKED);
+            Some(all) => set_up.choose_connectors(all, self.catalog.sources.len() == 1, report),
+            None if self.args.connect.is_none()
+                && self.args.connector.is_none()
+                && self.settings.connect_url.is_none() =>
+            {
+                let fix = format!(
+                    "set sources.{}.connect_url, or pass --connect with Kafka Connect's URL or --connector with a file",
+                    self.source.name
+                );
+                report.unchecked("connector", "its settings were not checked", fix);
             }
+            None => {}
         }
+        set_up.check(report);
+        let is_chosen =
+            |connector: &&Connector| set_up.connectors.iter().any(|chosen| std::ptr::eq(*chosen, *connector));
+        all.into_iter().flatten().filter(is_chosen).collect()
     }
 
     /// Those of the entity types, then the heartbeat's.
@@ -235,10 +251,6 @@ impl<'a> Exam<'a> {
     fn prefixes(&self) -> BTreeSet<&str> {
         let sampled = self.samples.iter().map(|sample| sample.connector.as_str());
         sampled.chain(self.connectors.iter().filter_map(|it| it.prefix())).filter(|it| !it.is_empty()).collect()
-    }
-
-    fn has_feed_values(&self) -> bool {
-        self.types.iter().any(|ty| ty.values == ValuesFrom::Feed)
     }
 
     fn decoder(&self) -> Decoder {

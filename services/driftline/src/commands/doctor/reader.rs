@@ -8,7 +8,7 @@ use tokio::net::TcpStream;
 use url::{Host, Url};
 
 use super::Exam;
-use super::report::{Level, NO_READS, Report};
+use crate::checks::report::{Level, NO_READS, Report};
 use crate::commands::init::toml_key;
 
 const PROXY_VARIABLES: [&str; 6] = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];

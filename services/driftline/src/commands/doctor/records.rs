@@ -7,8 +7,9 @@ use driftline_feeds::avro::is_surely_avro;
 use driftline_ingest::registry::Setting;
 use driftline_readers::inspect::Table;
 
-use super::report::{Report, UNSEEN};
-use super::{Exam, settings};
+use super::Exam;
+use crate::checks::report::{Report, UNSEEN};
+use crate::checks::settings;
 use crate::commands::init::{Sample, encoded_type, quote, toml_key};
 
 /// Records in Avro are not looked into, since that takes the registry.

@@ -8,7 +8,7 @@ use driftline_store::{Store, StoreError};
 use secrecy::ExposeSecret;
 use sqlx::sqlite::SqliteConnectOptions;
 
-use super::report::Report;
+use crate::checks::report::Report;
 use crate::config::StoreSettings;
 
 const NO_SERVICE: &str = "M5: the service does not start, so nothing is served or saved";

@@ -7,7 +7,7 @@ use driftline_kafka::Settings;
 use driftline_kafka::probe::{Probe, ProbeError};
 
 use super::Exam;
-use super::report::{NO_FRONTIER, Report, UNSEEN};
+use crate::checks::report::{NO_FRONTIER, Report, UNSEEN};
 use crate::commands::init::{quote, topic_of};
 
 pub fn unreachable(exam: &Exam, error: &ProbeError, report: &mut Report) {

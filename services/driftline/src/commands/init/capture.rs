@@ -51,6 +51,7 @@ pub fn connector(setup: &Setup, dialect: Dialect, brokers: Option<&str>) -> Stri
             }
         } else {
             set("connector.class", "io.debezium.connector.mysql.MySqlConnector");
+            set("enable.time.adjuster", "false");
             // Any number will do that no other replica of the server has.
             set("database.server.id", &fastrand::u32(100_000..1_000_000_000).to_string());
             set("schema.history.internal.kafka.bootstrap.servers", brokers.unwrap_or("${KAFKA_BROKERS}"));

@@ -18,10 +18,10 @@ use driftline_readers::inspect::Dialect;
 
 use crate::config::DEFAULT_LISTEN;
 use crate::terminal::{print, printable};
-pub(super) use capture::pattern_of;
+pub(crate) use capture::pattern_of;
 use connections::Variables;
 pub(super) use guesses::encoded_type;
-pub(super) use render::{key as toml_key, quote};
+pub(crate) use render::{key as toml_key, quote};
 pub(super) use samples::{PER_PARTITION, Sample, summarize};
 use setup::Setup;
 pub(super) use setup::topic_of;

@@ -93,6 +93,10 @@ impl Setup {
             let topic = topic_of(&prefix, table);
             topics.extend((!sampled && !kafka.subscribes_to(&topic)).then_some(topic));
         }
+        // Its connector reports changes of schema on a topic that has the prefix for a name.
+        if dialect == Some(Dialect::MySql) && args.topics.is_empty() {
+            topics.push(format!("^{}$", regex::escape(&prefix)));
+        }
         let address = url.map(|url| (url.host_str().map(str::to_owned), url.port())).unwrap_or_default();
         Ok(Self { source, database, address, dialect, samples, plan, heartbeat, prefix, topics })
     }

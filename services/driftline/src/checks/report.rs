@@ -1,6 +1,9 @@
 //! Findings, and how they are printed. No finding holds a URL, a secret or a row's value.
 
-use driftline_core::Name;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use driftline_core::{Cascade, Defects, EntityType, Name, Severity};
 use serde::Serialize;
 
 use crate::terminal::printable;
@@ -9,6 +12,10 @@ pub const NO_FRONTIER: &str =
     "F3: a quiet feed vouches for nothing, so answers age until they are read again or flagged";
 pub const UNSEEN: &str = "F1: changes go unseen, so an old value can be served until its budget runs out";
 pub const SILENT_LOSS: &str = "F8: the feed can miss a change and still vouch, so an old value can be called fresh";
+const NOT_EXTENDED: &str = "F12: the feed extends none of its values, so they are read again or flagged";
+pub const UNCHECKED: &str = "F12: a set-up that loses changes cannot be ruled out";
+/// The ledger keeps them, and is written with every batch.
+const MOST_IN_STATUS: usize = 20;
 pub const NO_READS: &str = "F5: nothing can be read from the source, so answers are flagged or refused";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -36,11 +43,14 @@ pub struct Finding {
 pub struct Report {
     source: Option<Name>,
     findings: Vec<Finding>,
+    /// By type.
+    pub defects: BTreeMap<Name, Defects>,
+    pub cascades: Option<Vec<Cascade>>,
 }
 
 impl Report {
     pub fn of(source: &Name) -> Self {
-        Self { source: Some(source.clone()), findings: Vec::new() }
+        Self { source: Some(source.clone()), ..Self::default() }
     }
 
     /// Says that a check passed, unless it has found something.
@@ -69,6 +79,45 @@ impl Report {
         weaker: &'static str,
     ) {
         self.add(Level::Error, check, message.into(), fix.into(), weaker);
+    }
+
+    /// A setting under which these types change with no event.
+    pub fn loss(
+        &mut self,
+        check: &'static str,
+        message: impl Into<String>,
+        fix: impl Into<String>,
+        types: &[&Arc<EntityType>],
+    ) {
+        let weaker = if types.is_empty() { NO_FRONTIER } else { NOT_EXTENDED };
+        self.error(check, message, fix, weaker);
+        types.iter().for_each(|ty| self.defects_of(ty).loses_changes = true);
+    }
+
+    pub fn unchecked(&mut self, check: &'static str, message: impl Into<String>, fix: impl Into<String>) {
+        self.warn(check, message, fix, UNCHECKED);
+    }
+
+    pub fn defects_of(&mut self, ty: &EntityType) -> &mut Defects {
+        self.defects.entry(ty.name.clone()).or_default()
+    }
+
+    /// The worst of what is wrong or unknown.
+    pub fn for_status(&self) -> Vec<driftline_core::Finding> {
+        let mut all = Vec::new();
+        for finding in &self.findings {
+            let severity = match finding.level {
+                Level::Ok => continue,
+                Level::Warning if finding.weaker == Some(UNCHECKED) => Severity::Unchecked,
+                Level::Warning => Severity::Warning,
+                Level::Error => Severity::Error,
+            };
+            let cause = format!("{}: {}", finding.check, finding.message);
+            all.push(driftline_core::Finding { severity, cause, remedy: finding.fix.clone().unwrap_or_default() });
+        }
+        all.sort_by_key(|finding| finding.severity);
+        all.truncate(MOST_IN_STATUS);
+        all
     }
 
     pub fn add(&mut self, level: Level, check: &'static str, message: String, fix: String, weaker: &'static str) {
