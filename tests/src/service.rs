@@ -49,6 +49,16 @@ impl Driftline {
         Self::start_in(&[], role, config).await
     }
 
+    /// With a clock that is ahead by this much, as libfaketime spells it: `+90` or `+1d`.
+    pub async fn start_ahead(offset: &str, config: &str) -> Result<Self> {
+        let mut libraries =
+            std::fs::read_dir("/usr/lib")?.flatten().map(|it| it.path().join("faketime/libfaketimeMT.so.1"));
+        let library = libraries.find(|path| path.exists()).context("install the package libfaketime")?;
+        let clock =
+            [("LD_PRELOAD", &*library.to_string_lossy()), ("FAKETIME", offset), ("FAKETIME_DONT_FAKE_MONOTONIC", "1")];
+        Self::start_in(&clock, "all", config).await
+    }
+
     /// With these environment variables.
     pub async fn start_in(env: &[(&str, &str)], role: &str, config: &str) -> Result<Self> {
         Self::start_program(None, env, role, config).await

@@ -97,5 +97,21 @@
         </dependency>
       </dependencies>
     </profile>
+    <profile>
+      <id>mariadb</id>
+      <dependencies>
+        <dependency>
+          <groupId>io.debezium</groupId>
+          <artifactId>debezium-connector-mariadb</artifactId>
+          <version>${debezium.version}</version>
+          <exclusions>
+            <exclusion>
+              <groupId>org.apache.kafka</groupId>
+              <artifactId>*</artifactId>
+            </exclusion>
+          </exclusions>
+        </dependency>
+      </dependencies>
+    </profile>
   </profiles>
 </project>

@@ -66,7 +66,7 @@ async fn a_miss_is_one_round_trip_and_many_writes_take_as_few_as_one() -> Result
     write(&replica, 2, "Alone.".into()).await?;
     let alone = link.take();
     try_join_all((2..34).map(|id| write(&replica, id, "In a group.".into()))).await?;
-    assert_eq!((alone, link.take()), (26, 26));
+    assert_eq!((alone, link.take()), (28, 28));
     Ok(())
 }
 

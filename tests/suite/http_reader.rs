@@ -326,3 +326,19 @@ async fn an_expired_token_is_replaced_and_a_refusal_quotes_no_secret() -> Result
     assert!(error.is_source_failure() && !error.to_string().contains("hunter2"), "{error}");
     Ok(())
 }
+
+#[tokio::test]
+async fn a_404_for_a_login_that_failed_is_no_answer() -> Result<()> {
+    let api = Mock::start(|request, _| match &*request.target {
+        "/v2/t/1" => reply(404, &[("x-seraph-loginreason", "AUTHENTICATED_FAILED")], ""),
+        "/v2/t/2" => reply(404, &[("www-authenticate", "Bearer")], ""),
+        _ => reply(404, &[("x-seraph-loginreason", "OK")], ""),
+    })
+    .await?;
+    let reader = api.reader(|_| {})?;
+    assert!(read(&reader, &["3"]).await?.rows.is_empty());
+    for id in ["1", "2"] {
+        assert!(matches!(read(&reader, &[id]).await, Err(ReadError::Unavailable(why)) if why.contains("credentials")));
+    }
+    Ok(())
+}

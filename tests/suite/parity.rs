@@ -4,10 +4,7 @@
 //! snapshot and row 2 by stream, since connectors decode the two separately.
 
 use anyhow::Result;
-use driftline_tests::service::Driftline;
-use driftline_tests::stack::{Connect, Kafka, MySql, Postgres, unique_name};
-use driftline_tests::world::{now, time};
-use serde_json::Value;
+use driftline_tests::streamed::{Database, Streamed};
 
 /// A SQL type, a literal of it, the JSON that is served, and whether it is tried as a key.
 type Column = (&'static str, &'static str, &'static str, bool);
@@ -129,92 +126,4 @@ fn both_ways(table: &str, key: &str, unsigned: Option<&str>) -> String {
     format!(
         "entities.{table}_reader = {{ {common} }}\nentities.{table}_feed = {{ {common}, values = \"feed\"{typed} }}\n"
     )
-}
-
-const SOURCE: &str = r#"
-store.url = "sqlite://driftline.db"
-
-[sources.crm]
-format = "debezium"
-heartbeat_table = "cdc_heartbeat"
-heartbeat_interval = "100ms"
-max_clock_skew = "10ms"
-max_commit_wait = "200ms"
-audit_rate = 0
-kafka = { brokers = "{brokers}", topics = ['^{name}\.'], group_id = "{name}" }
-reader = { url = "{url}", timeout = "30s" }
-"#;
-
-#[derive(Clone, Copy)]
-pub enum Database {
-    Postgres,
-    MySql,
-}
-
-impl Database {
-    async fn execute(self, name: &str, sql: &str) -> Result<()> {
-        match self {
-            Self::Postgres => Postgres::shared().await.execute(name, sql).await,
-            Self::MySql => MySql::shared().await.execute(name, sql).await,
-        }
-    }
-
-    async fn create(self, name: &str, schema: &str) -> Result<String> {
-        let (url, instant) = match self {
-            Self::Postgres => (Postgres::shared().await.create_database(name).await?, "timestamptz"),
-            Self::MySql => (MySql::shared().await.create_database(name).await?, "timestamp(6)"),
-        };
-        self.execute(name, &format!("CREATE TABLE cdc_heartbeat (id int PRIMARY KEY, beat_at {instant}); {schema}"))
-            .await?;
-        Ok(url)
-    }
-}
-
-/// A database of either kind, a connector that streams it, and a Driftline that follows.
-pub struct Streamed {
-    pub service: Driftline,
-    database: Database,
-    /// Of the database, the connector and the consumer group.
-    name: String,
-}
-
-impl Streamed {
-    /// Returns after the snapshot, at a time from which the feed extends reads.
-    pub async fn start(database: Database, schema: &str, entities: &str) -> Result<Self> {
-        let name = unique_name("crm");
-        let (url, connect) = tokio::try_join!(database.create(&name, schema), Connect::shared())?;
-        let kafka = Kafka::shared().await;
-        match database {
-            Database::Postgres => connect.add_postgres_connector(&name, Postgres::shared().await, &name, &[]).await?,
-            Database::MySql => connect.add_mysql_connector(&name, MySql::shared().await, &name, kafka).await?,
-        }
-        let source = SOURCE.replace("{brokers}", kafka.brokers()).replace("{name}", &name).replace("{url}", &url);
-        let streamed = Self { service: Driftline::start(&format!("{entities}\n{source}")).await?, database, name };
-        streamed.catch_up().await?;
-        Ok(streamed)
-    }
-
-    /// Changes the database, and waits until Driftline knows.
-    pub async fn change(&self, sql: &str) -> Result<()> {
-        self.database.execute(&self.name, sql).await?;
-        self.catch_up().await
-    }
-
-    async fn catch_up(&self) -> Result<()> {
-        let present = now();
-        let passed = |ty: &Value| time(&ty["frontier"]).is_ok_and(|frontier| frontier > present);
-        let all_passed =
-            |status: &Value| status["sources"][0]["types"].as_array().is_some_and(|all| all.iter().all(passed));
-        self.until("/v1/status", all_passed).await.map(drop)
-    }
-
-    pub async fn until(&self, path: &str, test: impl Fn(&Value) -> bool) -> Result<Value> {
-        self.service.api.until(path, test).await.map_err(|error| self.service.process.explain(error))
-    }
-
-    /// Frees the worker for other tests.
-    pub async fn finish(self) -> Result<()> {
-        let path = format!("/connectors/{}", self.name);
-        Connect::shared().await?.request(reqwest::Method::DELETE, &path, None).await.map(drop)
-    }
 }

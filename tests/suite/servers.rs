@@ -2,6 +2,7 @@
 
 mod costs;
 mod debezium;
+mod differential;
 mod faults;
 mod kafka;
 mod mysql;
@@ -16,5 +17,6 @@ mod scenarios;
 #[path = "setup/servers.rs"]
 mod setup;
 mod tls;
+mod watch;
 
 const STORAGE: driftline_tests::world::Storage = driftline_tests::world::Storage::Postgres;

@@ -197,6 +197,25 @@ def feed() -> list[list[Panel]]:
                 empty="None",
             ).decimals(0),
         ],
+        [
+            graph(
+                "Types that lose changes",
+                "1 while a setting is known to lose a type's changes. The feed then extends none of its values.",
+                {"{{source}} {{type}}": f"max by (source, type) (driftline_feed_loses_changes{{{BOTH}}})"},
+                "none",
+                stacked=True,
+                empty="No feed",
+            ).decimals(0),
+            graph(
+                "Findings about the set-up",
+                "What the last check of each source's catalog and connector found, or could not look at. The status "
+                "has each cause and its remedy.",
+                {"{{source}} {{severity}}": f"max by (source, severity) (driftline_setup_findings{{{SOURCE}}})"},
+                "none",
+                stacked=True,
+                empty="No feed",
+            ).decimals(0),
+        ],
     ]
 
 

@@ -44,7 +44,7 @@ pub enum Fault {
 }
 
 impl Fault {
-    /// Those that lose changes come last, since their wrong feed values outlast them.
+    /// The one that may lose changes in silence comes last, since its wrong feed values could outlast it.
     pub const ALL: [(&str, Self); 17] = [
         ("kill-api", Self::Kill(Process::Api)),
         ("pause-api", Self::Pause(Process::Api)),
@@ -61,17 +61,17 @@ impl Fault {
         ("blackhole-store-link", Self::BlackholeStoreLink),
         ("expire-offsets", Self::ExpireOffsets),
         ("recreate-topics", Self::RecreateTopics),
-        ("restart-inside-copy", Self::RestartInsideCopy),
         ("unpublish-tables", Self::Unpublish),
+        ("restart-inside-copy", Self::RestartInsideCopy),
     ];
 
     pub(super) fn loses_changes(self) -> bool {
-        matches!(self, Self::RestartInsideCopy | Self::Unpublish)
+        matches!(self, Self::RestartInsideCopy)
     }
 
-    /// Whether records vanish from Kafka unread, which Driftline must notice.
+    /// Whether changes go unread, which Driftline must notice.
     pub(super) fn raises_doubt(self) -> bool {
-        matches!(self, Self::ExpireOffsets | Self::RecreateTopics)
+        matches!(self, Self::ExpireOffsets | Self::RecreateTopics | Self::Unpublish)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Debezium's Postgres and MySQL connectors on a [`Connect`] worker.
+//! Debezium's Postgres, MySQL and MariaDB connectors on a [`Connect`] worker.
 //!
 //! Connect reports a task as running before it has a slot, let alone a snapshot. So the waits here ask the source
 //! database whether a walsender is serving the connector's slot. Only Postgres connectors can be stopped and
@@ -23,15 +23,23 @@ impl Connect {
     /// Adds a connector and waits until its snapshot is over and it is streaming.
     ///
     /// Topics are named `<name>.<database>.<table>`, and records are JSON with schemas.
-    pub async fn add_mysql_connector(&self, name: &str, mysql: &MySql, database: &str, kafka: &Kafka) -> Result<()> {
+    pub async fn add_mysql_connector(
+        &self,
+        name: &str,
+        mysql: &MySql,
+        database: &str,
+        kafka: &Kafka,
+        overrides: &[(&str, &str)],
+    ) -> Result<()> {
         // A user of its own tells this connector's stream from the others.
         let user = unique_name("debezium");
         let grants = "SELECT, RELOAD, SHOW DATABASES, LOCK TABLES, REPLICATION SLAVE, REPLICATION CLIENT";
         mysql
             .execute("", &format!("CREATE USER {user} IDENTIFIED BY '{user}'; GRANT {grants} ON *.* TO {user}"))
             .await?;
-        let config = json!({
-            "connector.class": "io.debezium.connector.mysql.MySqlConnector",
+        let class = if mysql.is_mariadb() { "mariadb.MariaDbConnector" } else { "mysql.MySqlConnector" };
+        let mut config = json!({
+            "connector.class": format!("io.debezium.connector.{class}"),
             "database.hostname": "127.0.0.1",
             "database.port": mysql.port().to_string(),
             "database.user": user,
@@ -47,11 +55,16 @@ impl Connect {
             "schema.history.internal.skip.unparseable.ddl": "true",
             "schema.history.internal.kafka.bootstrap.servers": kafka.brokers(),
             "schema.history.internal.kafka.topic": format!("{name}-history"),
+            "key.converter": "org.apache.kafka.connect.json.JsonConverter",
+            "value.converter": "org.apache.kafka.connect.json.JsonConverter",
         });
+        for (key, value) in overrides {
+            config[*key] = json!(value);
+        }
         self.request(Method::PUT, &format!("/connectors/{name}/config"), Some(&config)).await?;
         let streaming = async || {
             let mut connection = sqlx::MySqlConnection::connect(&mysql.url("")).await?;
-            let dumps = "SELECT 1 FROM performance_schema.processlist WHERE user = ? AND command LIKE 'Binlog Dump%'";
+            let dumps = "SELECT 1 FROM information_schema.processlist WHERE user = ? AND command LIKE 'Binlog Dump%'";
             let dump = sqlx::query(dumps).bind(&user).fetch_optional(&mut connection).await?;
             connection.close().await?;
             ensure!(dump.is_some(), "it is not reading the binary log");

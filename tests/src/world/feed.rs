@@ -23,6 +23,8 @@ pub struct Event {
     /// A string is sent as it is.
     pub payload: Value,
     pub run: String,
+    /// The key that the row had before, if this is the create half of a key change.
+    pub old_key: Option<Value>,
 }
 
 impl Event {
@@ -83,7 +85,7 @@ impl Feed {
         let (before, after) = if op == "d" { (row, Value::Null) } else { (Value::Null, row) };
         let payload = json!({ "op": op, "before": before, "after": after, "source": source, "ts_us": now().micros() });
         let (topic, run) = (format!("crm.public.{table}"), format!("run-{}", state.run));
-        Event { topic, partition: 0, key, payload, run }.committed_at(now())
+        Event { topic, partition: 0, key, payload, run, old_key: None }.committed_at(now())
     }
 
     pub fn heartbeat_row(&self) -> Event {
@@ -118,9 +120,11 @@ impl Feed {
         let line = |event: &Event| {
             let offset = state.offsets.entry((event.topic.clone(), event.partition)).or_default();
             *offset += 1;
+            let mut headers = vec!["__debezium.context.runId".to_owned(), event.run.clone()];
+            headers.extend(event.old_key.iter().flat_map(|key| ["__debezium.oldkey".into(), key.to_string()]));
             let record = json!({
                 "topic": event.topic, "partition": event.partition, "offset": *offset - 1,
-                "headers": ["__debezium.context.runId", event.run], "key": event.key_text(), "payload": event.payload_text(),
+                "headers": headers, "key": event.key_text(), "payload": event.payload_text(),
             });
             format!("{record}\n")
         };

@@ -6,6 +6,8 @@ use anyhow::{Result, ensure};
 use driftline_tests::service::{Driftline, PATIENCE};
 use driftline_tests::stack::{Kafka, eventually};
 use driftline_tests::world::Event;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::{Message, Offset, TopicPartitionList};
 use serde_json::json;
 
 use super::topics::{Topics, doubts, is_extended, plan};
@@ -130,5 +132,48 @@ async fn a_first_install_on_a_trimmed_log_vouches_only_for_what_every_partition_
     assert!(is_extended(&service, 3).await? && is_extended(&service, 4).await?);
     assert!(!is_extended(&service, 1).await?);
     assert_eq!(plan(&service, 2).await?[0], "unverified");
+    Ok(())
+}
+
+/// Whether the first partition still has a record with this key.
+fn has_key(kafka: &Kafka, topic: &str, key: &str) -> Result<bool> {
+    let mut config = kafka.client_config();
+    let consumer: BaseConsumer = config.set("group.id", "nobody").set("enable.partition.eof", "true").create()?;
+    let mut start = TopicPartitionList::new();
+    start.add_partition_offset(topic, 0, Offset::Beginning)?;
+    consumer.assign(&start)?;
+    let mut records = std::iter::from_fn(|| consumer.poll(PATIENCE)?.ok());
+    Ok(records.any(|record| record.key() == Some(key.as_bytes())))
+}
+
+#[tokio::test]
+async fn a_delete_that_was_compacted_away_during_an_outage_is_a_doubt() -> Result<()> {
+    let eager = [
+        ("log.cleanup.policy", "compact"),
+        ("log.roll.ms", "100"),
+        ("log.cleaner.backoff.ms", "100"),
+        ("log.cleaner.delete.retention.ms", "100"),
+        ("log.cleaner.min.cleanable.ratio", "0"),
+    ];
+    let kafka = Kafka::start_with(&eager).await?;
+    let topics = Topics::create(&kafka, 1).await?;
+    let mut service = topics.follow().await?;
+    send_all(&topics, 2..3, "Doomed").await?;
+    topics.catch_up(&service).await?;
+    assert!(is_extended(&service, 2).await?);
+
+    service.process.terminate().await?;
+    let delete = topics.feed.event("d", "customers", json!({ "id": 2 }));
+    topics.send(&[delete.clone(), delete.tombstone()]).await?;
+    let compacted = async || {
+        send_all(&topics, 9..10, "Busy").await?;
+        ensure!(!has_key(&kafka, &topics.of("customers"), r#"{"id":2}"#)?, "it is still there");
+        Ok(())
+    };
+    eventually("the tombstone to go", PATIENCE, compacted).await?;
+    service.start_again().await?;
+    topics.catch_up(&service).await?;
+    assert!(doubts(&service, "compacted").await? > 0);
+    assert!(!is_extended(&service, 2).await?);
     Ok(())
 }

@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use driftline_tests::streamed::{Database, Streamed};
 use driftline_tests::world::{pass, time};
-
-use crate::parity::{Database, Streamed};
 
 const SCHEMA: &str = "
     CREATE TABLE customers (id int PRIMARY KEY, plan varchar(20), city varchar(20));

@@ -21,4 +21,5 @@ mod relations;
 mod stale;
 mod store;
 mod transfer;
+mod trust;
 mod upkeep;

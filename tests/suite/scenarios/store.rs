@@ -128,6 +128,7 @@ impl Crm {
             unproven: Vec::new(),
             loose_id: false,
             provable_at: None,
+            origin: None,
         };
         (self.key(id), Arc::new(read))
     }

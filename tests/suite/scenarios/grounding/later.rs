@@ -11,15 +11,7 @@ use crate::STORAGE;
 /// Stops the service, and starts another whose clock is ahead.
 async fn restart_ahead(world: &mut World, seconds: &str) -> Result<Driftline> {
     world.service.process.terminate().await?;
-    let library =
-        std::fs::read_dir("/usr/lib")?.flatten().map(|folder| folder.path().join("faketime/libfaketimeMT.so.1"));
-    let library = library.into_iter().find(|path| path.exists()).expect("install the package libfaketime");
-    let clock = [
-        ("LD_PRELOAD", library.to_str().expect("a plain path")),
-        ("FAKETIME", seconds),
-        ("FAKETIME_DONT_FAKE_MONOTONIC", "1"),
-    ];
-    Driftline::start_in(&clock, "all", &world.config).await
+    Driftline::start_ahead(seconds, &world.config).await
 }
 
 #[tokio::test]
