@@ -139,7 +139,7 @@ async fn an_erasure_takes_from_every_cache_what_it_concerns_and_no_more() -> Res
     let erased = world.api.post("/v1/erase", json!({ "entity": "customer:42" })).await?;
     let gone = look("42?user_id=ann&on_stale=flag", &erased).await?;
     assert_eq!((&gone["reason"], &gone["memories"]), (&json!("erased"), &json!([])));
-    assert_eq!(look("43?user_id=ann", &erased).await?["results"], json!([]));
+    assert_eq!(look("43?user_id=ann", &erased).await?["memories"], json!([]));
     assert_eq!(look("43?user_id=bob", &erased).await?["memories"][0]["user_id"], "bob");
     assert_eq!(other.api.metric("driftline_cache_flushes_total", &[]).await?, 0.0);
     Ok(())

@@ -29,6 +29,22 @@ fn assert_later([earlier, later]: [Json; 2]) {
     }
 }
 
+/// Two changes of one commit apply as they arrive, and are redeliveries once the frontier has passed it.
+fn assert_by_arrival(sources: [Json; 2]) {
+    for [first, second] in [[0, 1], [1, 0]] {
+        let first = update("first", sources[first].clone());
+        let mut feed = feed("id", &[]);
+        feed.push(&first);
+        feed.push(&update("second", sources[second].clone()));
+        assert_eq!(feed.field("7", "status").0, "second");
+
+        feed.beat(Timestamp::from_millis(30_000));
+        feed.push(&first);
+        let (status, verdict) = feed.field("7", "status");
+        assert!(status == "second" && verdict.is_fresh(), "{status} {verdict:?}");
+    }
+}
+
 fn sql_server(commit: &str, change: &str, serial: u8) -> Json {
     json!({"connector": "sqlserver", "db": "sales", "ts_ms": 10_003, "commit_lsn": commit, "change_lsn": change,
            "event_serial_no": serial})
@@ -39,15 +55,10 @@ fn binlog(file: &str, pos: u32, row: u8, millis: i64) -> Json {
 }
 
 #[test]
-fn two_sql_server_changes_in_one_commit_the_higher_change_lsn_wins() {
-    let commit = "0000002b:00000a10:0021";
-    assert_later([sql_server(commit, "0000002b:00000a10:0009", 2), sql_server(commit, "0000002b:00000a10:000a", 1)]);
-}
-
-#[test]
-fn sql_server_orders_by_commit_first_and_serial_number_last() {
+fn sql_server_orders_by_commit_and_then_by_arrival() {
     assert_later([sql_server("1:f:2", "1:e:9", 2), sql_server("1:10:1", "1:e:1", 2)]);
-    assert_later([sql_server("1:f:2", "1:e:9", 1), sql_server("1:f:2", "1:e:9", 2)]);
+    assert_by_arrival([sql_server("1:f:2", "1:e:9", 2), sql_server("1:f:2", "1:e:a", 1)]);
+    assert_by_arrival([sql_server("1:f:2", "1:e:9", 1), sql_server("1:f:2", "1:e:9", 2)]);
     assert_eq!(&*feed("id", &[]).push(&update("a", sql_server("1:f:2", "1:e:9", 1))).connector, "crm/sales");
 }
 
@@ -67,10 +78,10 @@ fn oracle_orders_by_commit_scn_then_scn_as_numbers() {
 }
 
 #[test]
-fn a_binlog_orders_by_file_number_position_and_row_on_one_server() {
+fn a_binlog_orders_by_file_number_position_and_arrival_on_one_server() {
     assert_later([binlog("bin.999999", 900, 0, 10_000), binlog("bin.1000000", 4, 0, 10_000)]);
     assert_later([binlog("bin.000001", 99, 5, 10_000), binlog("bin.000001", 100, 0, 10_000)]);
-    assert_later([binlog("bin.000001", 99, 0, 10_000), binlog("bin.000001", 99, 1, 10_000)]);
+    assert_by_arrival([binlog("bin.000001", 99, 0, 10_000), binlog("bin.000001", 99, 1, 10_000)]);
     let mut failover = binlog("bin.000001", 4, 0, 12_000);
     failover["server_id"] = json!(2);
     assert_later([binlog("bin.000009", 900, 0, 10_000), failover]);
