@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ColumnType, EntityId, EntityKey, Name, split_path};
+use crate::{ColumnType, Endings, EntityId, EntityKey, Input, KeyError, Name, Value, split_path};
 
 const MINUTE: u64 = 60;
 const HOUR: u64 = 60 * MINUTE;
@@ -137,6 +137,9 @@ pub struct FieldSpec {
     pub volatility: Option<Volatility>,
     pub critical: bool,
     pub exclude: bool,
+    /// Its earlier values are never shown.
+    pub personal: bool,
+    pub renamed_from: Vec<Name>,
     pub column_type: Option<ColumnType>,
 }
 
@@ -149,12 +152,31 @@ pub struct Relation {
     pub kind: Name,
     /// The child's columns that hold the parent's key.
     pub by: Vec<Name>,
+    /// Whether a caller who is held to the parent reaches the children (A1).
+    pub owns: bool,
+    /// For a finder, those of `by` that are compared in lower case.
+    pub caseless: Vec<Name>,
 }
 
 impl Relation {
     /// Groups a type's entities by the values of these columns. Its parent is no type, so no route lists it.
-    pub fn finder(kind: &str, columns: &[Name]) -> Self {
-        Self::new("", &format!("{kind}:{}", columns.join(",")), columns.to_vec())
+    pub fn finder(ty: &EntityType, columns: &[Name]) -> Self {
+        let caseless: Vec<_> = columns.iter().filter(|column| ty.caseless.contains(column)).cloned().collect();
+        let marker = if caseless.is_empty() { String::new() } else { format!(" lower {}", caseless.join(",")) };
+        let name = format!("{}:{}{marker}", ty.name, columns.join(","));
+        Self { caseless, ..Self::new("", &name, columns.to_vec()) }
+    }
+
+    /// The parent that a child with these values of `by` has.
+    pub fn parent_of<'v>(&self, values: impl IntoIterator<Item = &'v Value>) -> Result<EntityId, KeyError> {
+        let compared = |(value, column): (&Value, &Name)| match value.as_text() {
+            Some(text) if self.caseless.contains(column) => Value::text(&text.to_lowercase()),
+            _ => value.clone(),
+        };
+        if self.caseless.is_empty() {
+            return EntityId::from_values(values);
+        }
+        EntityId::from_values(&values.into_iter().zip(&self.by).map(compared).collect::<Vec<_>>())
     }
 
     pub fn is_finder(&self) -> bool {
@@ -167,7 +189,8 @@ impl Relation {
     }
 
     pub fn new(parent: &str, name: &str, by: Vec<Name>) -> Self {
-        Self { parent: parent.into(), name: name.into(), kind: format!("{parent}/{name}").into(), by }
+        let kind = format!("{parent}/{name}").into();
+        Self { parent: parent.into(), name: name.into(), kind, by, owns: true, caseless: Vec::new() }
     }
 }
 
@@ -192,6 +215,14 @@ pub struct EntityType {
     pub fields: BTreeMap<Name, FieldSpec>,
     pub belongs_to: Vec<Relation>,
     pub find_by: Vec<Vec<Name>>,
+    /// The columns that a find compares in lower case.
+    pub caseless: Vec<Name>,
+    pub endings: Endings,
+    /// Empty unless its table is a view.
+    pub changes_with: Vec<Input>,
+    /// Callers who are held to another entity may read it (A1).
+    pub public: bool,
+    pub renamed_from: Vec<Name>,
     pub version_field: Option<Name>,
     /// A regular expression for its ids in a text.
     pub mentioned_as: Option<String>,
@@ -217,6 +248,11 @@ impl EntityType {
             fields: BTreeMap::new(),
             belongs_to: Vec::new(),
             find_by: Vec::new(),
+            caseless: Vec::new(),
+            endings: Endings::default(),
+            changes_with: Vec::new(),
+            public: false,
+            renamed_from: Vec::new(),
             version_field: None,
             mentioned_as: None,
             endpoint: None,
@@ -247,6 +283,22 @@ impl EntityType {
     /// A column is critical if a path inside it is, and a path if its column is.
     pub fn is_critical(&self, field: &str) -> bool {
         self.overlapping(field).any(|(_, field)| field.critical)
+    }
+
+    pub fn is_personal(&self, field: &str) -> bool {
+        self.overlapping(field).any(|(_, field)| field.personal)
+    }
+
+    /// What a field or path is called now, if its column has been renamed.
+    pub fn new_name_of(&self, field: &str) -> Option<Name> {
+        let (column, pointer) = split_path(field);
+        let (name, _) = self.fields.iter().find(|(_, spec)| spec.renamed_from.iter().any(|old| **old == *column))?;
+        Some(format!("{name}{pointer}").into())
+    }
+
+    /// What the losers of merges are linked to their survivor under.
+    pub fn merges_into(&self, survivor: EntityId) -> EntityKey {
+        EntityKey { tenant: self.source.tenant.clone(), kind: format!("{} merged", self.name).into(), id: survivor }
     }
 
     /// The configured type of a column, else the one that the reader reported.
@@ -293,6 +345,15 @@ impl EntityType {
                 parts += &format!("\0{path}\0{}", spec.exclude);
             }
         }
+        if let Some((column, condition)) = &self.endings.deleted_when {
+            parts += &format!("\0deleted\0{column}\0{}", serde_json::json!(condition));
+        }
+        if let Some(column) = &self.endings.merged_into {
+            parts += &format!("\0merged\0{column}");
+        }
+        for input in &self.changes_with {
+            parts += &format!("\0input\0{}\0{}", input.table.0, input.by.join("\0"));
+        }
         let [a, b, c, d, ..] = *blake3::hash(parts.as_bytes()).as_bytes();
         Mapping(u32::from_le_bytes([a, b, c, d]))
     }
@@ -324,6 +385,25 @@ impl Catalog {
 
     pub fn entity_type(&self, tenant: &str, name: &str) -> Option<&Arc<EntityType>> {
         self.types.iter().find(|ty| &*ty.name == name && &*ty.source.tenant == tenant)
+    }
+
+    /// A1: whether entities of this type can be descendants of one of the other.
+    pub fn can_descend(&self, ty: &EntityType, ancestor: &str) -> bool {
+        let mut reached = vec![ty];
+        let mut next = 0;
+        while let Some(child) = reached.get(next) {
+            next += 1;
+            for relation in child.belongs_to.iter().filter(|relation| relation.owns) {
+                if *relation.parent == *ancestor {
+                    return true;
+                }
+                let parent = self.entity_type(&ty.source.tenant, &relation.parent);
+                if let Some(parent) = parent.filter(|parent| reached.iter().all(|known| known.name != parent.name)) {
+                    reached.push(parent);
+                }
+            }
+        }
+        false
     }
 
     /// The relations of a parent type, each with its child type.

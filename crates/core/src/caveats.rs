@@ -18,6 +18,12 @@ pub struct Caveats {
     pub disputed: BTreeSet<Name>,
     /// With feed values, how events have spelled each column of a key or a relation.
     pub spellings: BTreeMap<Name, Spellings>,
+    /// For a view, the inputs that have had an event, by their places in `changes_with`.
+    pub inputs_seen: BTreeSet<usize>,
+    /// Since when deletes lead to erasure.
+    pub erasing_since: Option<Timestamp>,
+    /// Some entity of the type has been merged into another.
+    pub has_merges: bool,
 }
 
 /// What the present settings of the source and its connector do to one type's events (F12).

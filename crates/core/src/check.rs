@@ -32,6 +32,16 @@ pub struct TableMarks {
     pub definitions: u64,
 }
 
+impl TableMarks {
+    /// Takes in those of a table that feeds this view. Any change to one of its columns may change any of the view's.
+    pub fn include_input(&mut self, table: &str, input: &Self) {
+        self.parts.extend(input.parts.iter().map(|(name, mark)| (format!("{table} part {name}"), *mark)));
+        self.parts.extend(input.columns.iter().map(|(name, mark)| (format!("{table} column {name}"), *mark)));
+        self.storage = self.storage.wrapping_add(input.storage);
+        self.definitions = self.definitions.wrapping_add(input.definitions);
+    }
+}
+
 /// For people: something that a check found, or could not look at.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Applied, ColumnType, Digest, Digester, EntityId, EntityType, Name, Timestamp, Value};
+use crate::{Applied, ColumnType, Digest, Digester, EntityId, EntityKey, EntityType, Name, Timestamp, Value};
 
 /// One decoded record. The default says nothing, as a transaction marker or Debezium's own heartbeat does.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -34,6 +34,8 @@ pub struct Event {
     pub may_hide_cascades: bool,
     /// The source is of a kind that usually compares text without regard to case (F11).
     pub ignores_case: bool,
+    /// Its delete is one half of a key change.
+    pub changes_key: bool,
     /// Streamed Postgres events only.
     pub tx: Option<TxId>,
     /// The topic is named for this record's table, or is one of Debezium's own, so it carries no other table.
@@ -88,6 +90,36 @@ pub enum Op {
     Alter(Alteration),
     /// Some entity of the type changed, and the record does not say which.
     Lost,
+    /// A change to a table that feeds the type's view.
+    Input(InputChange),
+}
+
+/// The parent of a child, or the row of a view that a row of its input is part of.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Parent {
+    Is(Option<EntityId>),
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct InputChange {
+    /// Its place in `changes_with`.
+    pub input: usize,
+    /// The input's own row, if remembering its parent could tell a later event's `before`.
+    pub row: Option<EntityId>,
+    pub before: Parent,
+    pub after: Parent,
+}
+
+impl RowChange {
+    /// The mark that applying it needs.
+    pub fn key(&self, tenant: &Name) -> Option<EntityKey> {
+        let (kind, id) = match &self.op {
+            Op::Input(change) => (format!("{} input {}", self.entity_type, change.input).into(), change.row.as_ref()?),
+            op => (self.entity_type.clone(), op.id()?),
+        };
+        Some(EntityKey { tenant: tenant.clone(), kind, id: id.clone() })
+    }
 }
 
 /// What a change of schema may have done to rows, with no event for them.
@@ -103,7 +135,7 @@ impl Op {
         match self {
             Self::Create(row) | Self::Update(row) => Some(&row.id),
             Self::Delete(id) | Self::Tombstone(id) | Self::Touch(id) | Self::Garbled(id) => Some(id),
-            Self::Truncate | Self::Alter(_) | Self::Lost => None,
+            Self::Truncate | Self::Alter(_) | Self::Lost | Self::Input(_) => None,
         }
     }
 }

@@ -173,7 +173,8 @@ impl<'a> Evidence<'a> {
     }
 
     fn entity_dirt(&self, read: &Read, field: Option<&str>) -> Option<Verdict> {
-        self.dirt(read, field, (self.state.truncate.watermark > read.type_version).then_some(Reason::Truncated))
+        let reason = if self.ty.is_view() { Reason::Changed } else { Reason::Truncated };
+        self.dirt(read, field, (self.state.truncate.watermark > read.type_version).then_some(reason))
     }
 
     fn dirt(&self, read: &Read, field: Option<&str>, type_wide: Option<Reason>) -> Option<Verdict> {
@@ -211,7 +212,7 @@ impl<'a> Evidence<'a> {
     }
 
     /// The epoch of a field that the feed reports on, or why it does not.
-    fn feed_epoch(&self, field: Option<&str>) -> Result<Timestamp, Reason> {
+    pub(crate) fn feed_epoch(&self, field: Option<&str>) -> Result<Timestamp, Reason> {
         if self.ty.source.feed.is_none() {
             return Err(Reason::TooOld);
         }
@@ -220,7 +221,11 @@ impl<'a> Evidence<'a> {
         }
         // A table that has never had an event may not be captured at all.
         let columns = &self.state.columns;
-        if !field.map_or(!columns.is_empty(), |name| columns.follows(name)) {
+        let is_followed = match self.ty.is_view() {
+            true => self.state.caveats.inputs_seen.len() == self.ty.changes_with.len(),
+            false => field.map_or(!columns.is_empty(), |name| columns.follows(name)),
+        };
+        if !is_followed {
             return Err(Reason::NotInFeed);
         }
         Ok(self.state.epoch_of(self.mark, field))

@@ -136,6 +136,18 @@ pub struct Mark {
     /// Only ingest needs it, so it is stored after the rest and not cached.
     #[serde(skip)]
     pub occupancy: Occupancy,
+    /// Stored after the rest too.
+    #[serde(skip)]
+    pub merged: Option<Box<Merge>>,
+}
+
+/// Where the id of a merge's loser leads.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Merge {
+    pub into: EntityId,
+    pub at: Timestamp,
+    /// An operator said so, and it holds whatever the source says. Otherwise it holds while the entity is absent.
+    pub by_hand: bool,
 }
 
 /// F9: inside a commit, a row may take a key before the row that had it has left.
@@ -205,17 +217,19 @@ impl Mark {
         self.parents.retain(|(kind, _)| !Relation::is_finder_kind(kind));
     }
 
-    /// Dirties a relation, for an event of one of its children.
+    /// Dirties a relation for an event of one of its children, or a row of a view for one of its inputs.
     pub fn touch_relation(&mut self, at: Timestamp) {
-        self.all.include(at);
-        self.version = self.all.watermark;
+        let latest = self.all.cause.as_ref().map_or(at, |cause| cause.at.max(at));
+        self.version = self.version.next();
+        self.advance_all(Cause::at(latest));
     }
 
     /// Forgets what was learned under another mapping. Counters go on, so that no old stamp looks current.
     pub fn adopt(&mut self, mapping: Mapping) {
         if self.mapping != mapping {
             let all = Advance { watermark: self.version, cause: None };
-            *self = Self { mapping, version: self.version, all, erased_at: self.erased_at, ..Self::default() };
+            let merged = self.merged.take();
+            *self = Self { mapping, version: self.version, all, erased_at: self.erased_at, merged, ..Self::default() };
         }
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{Advance, Cause, Digester, EntityKey, EntityType, Mapping, Mark, Name, Timestamp, TypeState, Visibility};
-use crate::{ColumnType, Value, Watermark};
+use crate::{ColumnType, EntityId, Value, Watermark};
 
 /// What was known about an entity or relation just before a read of it began.
 #[derive(Clone, Debug)]
@@ -41,6 +41,12 @@ pub struct Read {
     /// See [`EntityType::origin_of`]. It is stored after the rest, and is absent from a read by release 0.1.0.
     #[serde(skip)]
     pub origin: Option<u32>,
+    /// It saw nothing that committed later (F14). This and the next are stored after the rest too.
+    #[serde(skip)]
+    pub ended: Option<Timestamp>,
+    /// The entity is absent because the source has merged it into this one.
+    #[serde(skip)]
+    pub merged_into: Option<EntityId>,
 }
 
 impl Read {
@@ -81,7 +87,10 @@ impl Stamp {
         let current = mark.seen.is_some_and(|seen| !seen.outdated);
 
         let follows_truncate = self.state.against_truncate(mark) == Ordering::Greater;
-        let past_truncate = follows_truncate || prover.saw(&self.state.truncate, || !read.exists);
+        let past_truncate = match ty.is_view() {
+            true => prover.saw(&self.state.truncate, || false),
+            false => follows_truncate || prover.saw(&self.state.truncate, || !read.exists),
+        };
         let exists = current.then_some(mark.exists).flatten().map(|exists| exists && follows_truncate);
         read.existence_proven = past_truncate && prover.saw(&mark.all, || exists == Some(read.exists));
         for (name, value) in &read.values {
@@ -130,6 +139,8 @@ impl Stamp {
             loose_id: false,
             provable_at: None,
             origin: Some(ty.origin_of(&self.key.kind)),
+            ended: None,
+            merged_into: None,
         }
     }
 }

@@ -65,6 +65,13 @@ impl Value {
         self == other || self.instant().is_some_and(|instant| Some(instant) == other.instant())
     }
 
+    /// Text that is equal for values that mean the same.
+    pub fn meaning(&self) -> std::borrow::Cow<'_, str> {
+        let may_be_instant = self.as_json().as_bytes().get(1).is_some_and(u8::is_ascii_digit);
+        let instant = if may_be_instant { self.instant() } else { None };
+        instant.map_or(self.as_json().into(), |instant| instant.to_string().into())
+    }
+
     /// Orders two numbers or two instants, as a version column holds.
     pub fn version_order(&self, other: &Value) -> Option<std::cmp::Ordering> {
         if self.is_number() && other.is_number() {

@@ -31,7 +31,7 @@ impl CacheSize {
 pub struct Cache {
     records: Records,
     facts: Unpacked<Facts>,
-    digester: Digester,
+    pub(crate) digester: Digester,
     /// When this replica last learned of an erasure.
     erased_at: AtomicI64,
 }

@@ -13,6 +13,8 @@ pub enum FieldsError {
     UnknownRelation { kind: String, name: String, hint: String },
     #[error("{kind} serves no field {name:?}{hint}; a lookup that names no fields gives them all")]
     UnknownField { kind: String, name: String, hint: String },
+    #[error("{0:?} is a path into JSON, but a relation's where and fields take whole columns")]
+    NotAColumn(String),
     #[error("that is not an id of {kind}: {cause}")]
     BadId { kind: String, cause: KeyError },
     #[error("{kind} cannot be found by those columns; its find_by allows {ways}")]

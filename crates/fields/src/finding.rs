@@ -36,14 +36,16 @@ impl Fields {
             return Err(FieldsError::NotFindable { kind: ty.name.to_string(), ways: format!("{:?}", ty.find_by) });
         };
         let types: Vec<_> = columns.iter().map(|column| ty.column_type(column).cloned()).collect();
+        let finder = Relation::finder(ty, columns);
+        let values = columns.iter().filter_map(given);
+        // A reader leaves the lowering to its source.
         let value =
-            EntityId::from_values(columns.iter().filter_map(given)).and_then(|id| EntityId::parse(id.as_str(), &types));
+            if ty.values == ValuesFrom::Feed { finder.parent_of(values) } else { EntityId::from_values(values) };
+        let value = value.and_then(|id| EntityId::parse(id.as_str(), &types));
         let value = value.map_err(FieldsError::BadSearch)?;
 
         let (verdict, mut ids, refresh_error) = if ty.values == ValuesFrom::Feed {
-            let relation = Relation::finder(&ty.name, columns);
-            let target =
-                Target { key: ty.relation(&relation, value), ty: ty.clone(), relation: Some(Arc::new(relation)) };
+            let target = Target::relation(ty, &finder, value);
             let resolved = self.resolve(vec![Want { target, fields: Selection::All, policy }]).await?.remove(0);
             let (verdict, members) = resolved.members();
             (verdict, members.map(|members| members.ids.clone()).unwrap_or_default(), resolved.refresh_error)
@@ -55,7 +57,7 @@ impl Fields {
         };
         let more = ids.len() > limit;
         ids.truncate(limit);
-        let targets = ids.into_iter().map(|id| Target { key: ty.entity(id), ty: ty.clone(), relation: None });
+        let targets = ids.into_iter().map(|id| Target::entity(ty, id));
         Ok(Found { verdict, targets: targets.collect(), more, refresh_error })
     }
 
@@ -72,14 +74,14 @@ impl Fields {
             self.reader(&ty.source.name).filter(|_| matches!(policy.on_stale, OnStale::Refresh | OnStale::Refuse));
         let Some(reader) = reader else { return Ok(Err(None)) };
         let (equal, started): (Vec<_>, _) = (columns.iter().cloned().zip(value.parts(columns.len())).collect(), now());
-        let reading = match reader.read_where(ty, &equal, limit).await {
+        let reading = match reader.find(ty, &equal, limit).await {
             Ok(reading) => reading,
             Err(error) => return Ok(Err(Some(error))),
         };
 
         // A cached row may predate the change that makes it match, with that event still on its way.
         let want = |id: &EntityId, policy| {
-            let target = Target { key: ty.entity(id.clone()), ty: ty.clone(), relation: None };
+            let target = Target::entity(ty, id.clone());
             Want { target, fields: Selection::All, policy }
         };
         let cached = self.gather(reading.rows.iter().map(|row| want(&row.id, policy)).collect()).await?;

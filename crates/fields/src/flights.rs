@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
 use driftline_core::{EntityId, EntityKey, EntityType, Evidence, Name, Read, Stamp};
-use driftline_readers::{ReadError, Reader, Reading, Requester};
+use driftline_readers::{ReadError, Reader, Reading, Requester, TableShape};
 use driftline_store::now;
 use parking_lot::Mutex;
 use prometheus::{HistogramVec, register_histogram_vec};
@@ -139,9 +139,22 @@ impl Fields {
         let stamps: Vec<_> = wanted.iter().map(|resolved| resolved.stamp()).collect();
         let shape = reader.describe(ty).await?;
         let ids: Vec<_> = stamps.iter().map(|stamp| stamp.key.id.clone()).collect();
-        let mut reading = reader.read(ty, &ids).await?;
-        self.hide_suspects(wanted[0], &mut reading);
+        let reading = reader.read(ty, &ids).await?;
+        Ok(self.land_entities(wanted[0], &stamps, &shape, reading))
+    }
 
+    /// One outcome for each stamp. `sibling` is any entity of their type.
+    pub(crate) fn land_entities(
+        &self,
+        sibling: &Resolved,
+        stamps: &[Stamp],
+        shape: &TableShape,
+        mut reading: Reading,
+    ) -> Vec<Landed> {
+        let ty = &sibling.want.target.ty;
+        let ended = Some(now());
+        self.hide_suspects(sibling, &mut reading);
+        let mut merged: HashMap<_, _> = reading.merged.into_iter().collect();
         let mut rows: HashMap<_, _> = reading.rows.into_iter().filter_map(|row| Some((row.asked?, row))).collect();
         let land = |(n, stamp): (usize, &Stamp)| {
             let row = rows.remove(&n);
@@ -151,11 +164,12 @@ impl Fields {
                 _ => {
                     let read =
                         stamp.entity_read(ty, row.map(|row| row.values), &reading.visibility, self.store.digester());
-                    Landed::Read(Arc::new(Read { loose_id: !read.exists && !shape.exact_keys, ..read }))
+                    let loose_id = !read.exists && !shape.exact_keys;
+                    Landed::Read(Arc::new(Read { loose_id, ended, merged_into: merged.remove(&n), ..read }))
                 }
             }
         };
-        Ok(stamps.iter().enumerate().map(land).collect())
+        stamps.iter().enumerate().map(land).collect()
     }
 
     /// Drops the values of columns that may be an excluded one under a new name, before anything stores them.
@@ -175,6 +189,11 @@ impl Fields {
     pub(crate) fn keep(&self, resolved: &Resolved, read: &Arc<Read>) {
         let key = &resolved.want.target.key;
         self.note_replaced_by_read(resolved, read);
+        if let Some(into) = &read.merged_into
+            && resolved.mark.merged.as_ref().is_none_or(|known| !known.by_hand && known.into != *into)
+        {
+            self.outbox.send(resolved, Note::Merge(into.clone()));
+        }
         let cached = resolved.cache.keep_read(key, read);
         let evidence =
             Evidence { mark: cached.as_ref().map_or(&resolved.mark, |facts| &facts.mark), ..resolved.evidence() };

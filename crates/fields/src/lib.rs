@@ -6,6 +6,9 @@
 //! 2. `loading` gets each entity's record from the [`Cache`], or from the store. `records` keeps a slow load from hiding a
 //!    change, and `packing` keeps records small.
 //! 3. Where that falls short, `flights` reads the source, once for all who ask. `writer` shares the read through the store.
+//! 4. Where an entity has been merged, `merges` does the same for the survivor.
+//!
+//! `together` gives several wants from one committed state (F14), and `ownership` tells whose an entity is (A1).
 //!
 //! Meanwhile `following` moves the view along the log, `auditor` reads again some of what the feed vouched for, and
 //! `sweep` all of it once that has proved wrong.
@@ -19,7 +22,11 @@ mod flights;
 mod following;
 mod former;
 mod glance;
+mod invalidation;
 mod loading;
+mod members;
+mod merges;
+mod ownership;
 mod packing;
 mod records;
 mod relations;
@@ -27,6 +34,7 @@ mod resolve;
 mod resolved;
 mod sweep;
 mod target;
+mod together;
 mod view;
 mod writer;
 
@@ -38,16 +46,19 @@ pub use cache::{Cache, CacheSize};
 use driftline_core::{Catalog, DoubtCause, EntityKey, EntityType, Name, Transport};
 use driftline_readers::Reader;
 pub use driftline_readers::Requester;
-use driftline_store::{Receipt, Store, StoreError};
+use driftline_store::{Store, StoreError};
 pub use error::FieldsError;
 pub use finding::Found;
 pub use glance::Reads;
+pub use members::{Members, Narrowing};
+pub use ownership::{Descendants, Reach};
 pub use packing::Unpacked;
 use parking_lot::RwLock;
 pub use records::{Ticket, Weight};
-pub use relations::{MAX_CHILDREN, Members};
+pub use relations::MAX_CHILDREN;
 pub use resolved::{JudgedField, Resolved};
 pub use target::{OnStale, Policy, Selection, Target, Want};
+pub use together::Together;
 use tokio_util::sync::CancellationToken;
 pub use view::View;
 
@@ -114,17 +125,6 @@ impl Fields {
     pub async fn run(self: Arc<Self>, stop: CancellationToken) {
         let auditors = futures::future::join_all(self.origins.keys().map(|source| self.audit(source)));
         tokio::join!(self.write_behind(&stop), stop.run_until_cancelled(auditors));
-    }
-
-    /// Marks entities of one source as changed, so that only evidence from now on counts.
-    pub async fn invalidate(&self, targets: &[&Target]) -> Result<Option<Receipt>, StoreError> {
-        let Some(first) = targets.first() else { return Ok(None) };
-        let mut tx = self.store.lock_source(&first.ty.source).await?;
-        tx.load(&targets.iter().map(|target| target.key.clone()).collect::<Vec<_>>()).await?;
-        let ((), effects) = tx.apply(&self.siblings(&first.ty), |batch| {
-            targets.iter().for_each(|target| batch.invalidate(&target.ty, &target.key.id));
-        });
-        Ok(Some(tx.commit(&effects).await?.0))
     }
 
     /// For when the store has been restored. Kafka is read again from the restored offsets, but nobody pushes again

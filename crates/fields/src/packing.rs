@@ -16,7 +16,12 @@ const OWN_BYTES: &str = "this process packed it";
 
 impl Packed {
     pub(crate) fn of_facts(facts: &Facts) -> Self {
-        Self::new(Content::Facts, &postcard::to_stdvec(facts).expect("facts have only sized parts"))
+        // Serialising a mark or a read leaves out what release 0.1.0 does not know.
+        let of_read = facts.read.as_ref().map(|read| (read.ended, &read.merged_into));
+        Self::new(
+            Content::Facts,
+            &postcard::to_stdvec(&(facts, &facts.mark.merged, of_read)).expect("facts have only sized parts"),
+        )
     }
 
     pub(crate) fn of_memories(rows: &[EntryRow]) -> Self {
@@ -29,7 +34,13 @@ impl Packed {
     }
 
     pub(crate) fn facts(&self) -> Facts {
-        postcard::from_bytes(&self.bytes).expect(OWN_BYTES)
+        let (mut facts, merged, of_read): (Facts, _, Option<_>) = postcard::from_bytes(&self.bytes).expect(OWN_BYTES);
+        Arc::make_mut(&mut facts.mark).merged = merged;
+        if let Some((read, (ended, merged_into))) = facts.read.as_mut().map(Arc::make_mut).zip(of_read) {
+            read.ended = ended;
+            read.merged_into = merged_into;
+        }
+        facts
     }
 
     pub(crate) fn memories(&self) -> Vec<EntryRow> {

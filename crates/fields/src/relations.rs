@@ -1,40 +1,18 @@
 //! The members of a relation, from the reader or from the feed's links.
-//!
-//! They are kept as a read of two values: the children's ids, and a digest of all that the children serve. A memory is
-//! pinned to the digest, so it goes stale when a child comes, goes or changes, and not when an event changes nothing.
 
 use std::cmp::Ordering;
 use std::sync::{Arc, Weak};
 
-use driftline_core::{EntityId, EntityKey, Mark, Name, Read, Relation, TypeState, Value, Visibility};
-use driftline_readers::{ReadError, Reader};
-use driftline_store::StoreError;
+use driftline_core::{EntityKey, FieldMark, Form, Mark, Name, Read, Relation, Stamp, TypeState, Value, Visibility};
+use driftline_readers::{ReadError, Reader, Reading, SourceRow};
+use driftline_store::{StoreError, now};
 
+use crate::members::{Child, summarise};
 use crate::records::{Bounded, bounded};
-use crate::{Cache, Fields, Resolved, View, Weight};
+use crate::{Cache, Fields, Members, Resolved, View, Weight};
 
 /// The most children that one relation may have.
 pub const MAX_CHILDREN: usize = 10_000;
-
-pub struct Members {
-    /// In numeric order where ids are numbers.
-    pub ids: Vec<EntityId>,
-    /// Changes when the set or any child does.
-    pub version: Value,
-}
-
-impl Members {
-    pub(crate) fn of(read: &Read) -> Option<Self> {
-        let ids = read.value("ids")?.to_json();
-        let ids = ids.as_array()?.iter().filter_map(|id| id.as_str()).map(EntityId::stored).collect();
-        Some(Self { ids, version: read.value("version")?.clone() })
-    }
-
-    /// The order of `ids`, for paging.
-    pub fn order(a: &str, b: &str) -> Ordering {
-        (a.len(), a).cmp(&(b.len(), b))
-    }
-}
 
 /// With feed values, the members of relations that were listed lately.
 pub(crate) type Listings = Bounded<EntityKey, Listing>;
@@ -70,8 +48,6 @@ impl Listing {
     }
 }
 
-type Child<'a> = (&'a EntityId, Vec<(&'a Name, &'a Value)>);
-
 pub(crate) fn too_many() -> ReadError {
     ReadError::Mapping(format!(
         "the relation has more than {MAX_CHILDREN} children, which is the most that one can have"
@@ -85,20 +61,29 @@ impl Fields {
         resolved: &Resolved,
         relation: &Relation,
     ) -> Result<Arc<Read>, ReadError> {
-        let (ty, stamp) = (&resolved.want.target.ty, resolved.stamp());
-        let parent: Vec<_> = relation.by.iter().cloned().zip(stamp.key.id.parts(relation.by.len())).collect();
-        let mut reading = reader.read_where(ty, &parent, MAX_CHILDREN + 1).await?;
+        let stamp = resolved.stamp();
+        let reading = reader.read_where(&resolved.want.target.ty, &resolved.parent(relation), MAX_CHILDREN + 1).await?;
+        self.land_children(reader, resolved, &stamp, reading)
+    }
+
+    pub(crate) fn land_children(
+        &self,
+        reader: &Reader,
+        resolved: &Resolved,
+        stamp: &Stamp,
+        mut reading: Reading,
+    ) -> Result<Arc<Read>, ReadError> {
+        let target = &resolved.want.target;
         if reading.rows.len() > MAX_CHILDREN {
             return Err(too_many());
         }
         self.hide_suspects(resolved, &mut reading);
-        let children =
-            reading.rows.iter().map(|row| (&row.id, row.values.iter().map(|(name, value)| (name, value)).collect()));
-        let read = stamp.relation_read(ty, self.summarise(children.collect()), &reading.visibility);
+        let values = summarise(self.store.digester(), reading.rows.iter().map(child_in_row).collect());
+        let read = stamp.relation_read(&target.ty, values, &reading.visibility);
         // A child that spells its parent otherwise would dirty another relation than this (F11).
-        let loose_id =
-            reader.described(ty).is_none_or(|shape| relation.by.iter().any(|column| shape.loose.contains(column)));
-        Ok(Arc::new(Read { loose_id, ..read }))
+        let mut by = target.relation.iter().flat_map(|relation| &relation.by);
+        let loose_id = reader.described(&target.ty).is_none_or(|shape| by.any(|column| shape.loose.contains(column)));
+        Ok(Arc::new(Read { loose_id, ended: Some(now()), ..read }))
     }
 
     /// For feed values. The children and the relation's mark come from one state of the store.
@@ -111,7 +96,7 @@ impl Fields {
             (resolved.read, resolved.members) = (Some(listing.read), listing.members);
             return Ok(());
         }
-        let began = driftline_store::now();
+        let began = now();
         let found = self.store.children(cursor, &resolved.want.target.key, &ty.name, MAX_CHILDREN as i64 + 1).await?;
         resolved.mark = Arc::new(found.relation);
         if found.marks.len() > MAX_CHILDREN {
@@ -124,10 +109,9 @@ impl Fields {
         });
         // A child whose last change is unknown may have left, or hold other values.
         let existence_proven = living.clone().all(|(_, mark)| mark.seen.is_none_or(|seen| !seen.outdated));
-        let children = living.map(|(id, mark)| {
-            (id, mark.fields.iter().filter_map(|field| Some((&field.name, &field.held.as_ref()?.value))).collect())
-        });
-        let values = self.summarise(children.collect());
+        let children =
+            living.map(|(id, mark)| Child { id, values: mark.fields.iter().filter_map(held_value).collect() });
+        let values = summarise(self.store.digester(), children.collect());
         let read =
             Arc::new(Read { existence_proven, ..resolved.stamp().relation_read(&ty, values, &Visibility::default()) });
         let members = Members::of(&read).map(Arc::new);
@@ -139,14 +123,20 @@ impl Fields {
         (resolved.read, resolved.members) = (Some(read), members);
         Ok(())
     }
+}
 
-    fn summarise(&self, mut children: Vec<Child<'_>>) -> Vec<(Name, Value)> {
-        children.sort_by(|(a, _), (b, _)| Members::order(a.as_str(), b.as_str()));
-        let parts = children.iter().flat_map(|(id, values)| {
-            [id.as_str()].into_iter().chain(values.iter().flat_map(|(name, value)| [&***name, value.as_json()]))
-        });
-        let version = Value::text(&self.store.digester().hex(parts));
-        let ids: Vec<_> = children.iter().map(|(id, _)| Value::text(id.as_str())).collect();
-        vec![("ids".into(), Value::array(&ids)), ("version".into(), version)]
+impl Resolved {
+    /// The value that each of a child's columns must have to be in this relation.
+    pub(crate) fn parent(&self, relation: &Relation) -> Vec<(Name, String)> {
+        relation.by.iter().cloned().zip(self.want.target.key.id.parts(relation.by.len())).collect()
     }
+}
+
+fn child_in_row(row: &SourceRow) -> Child<'_> {
+    Child { id: &row.id, values: row.values.iter().map(|(name, value)| (name, value, true)).collect() }
+}
+
+fn held_value(field: &FieldMark) -> Option<(&Name, &Value, bool)> {
+    let held = field.held.as_ref()?;
+    Some((&field.name, &held.value, matches!(held.form, Form::Typed | Form::Raw)))
 }

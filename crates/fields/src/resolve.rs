@@ -6,7 +6,7 @@ use std::time::Duration;
 use driftline_core::{Basis, Read, Reason, Timestamp, ValuesFrom, Watermark};
 use driftline_store::{Facts, StoreError, now};
 
-use crate::{Fields, OnStale, Policy, Resolved, Selection, Target, Want};
+use crate::{Fields, OnStale, Policy, Resolved, Target, Want};
 
 const FIRST_RETRY: Duration = Duration::from_millis(10);
 /// How long a request with its own `max_age` waits for a live feed, when there is no reader to ask instead.
@@ -22,8 +22,8 @@ enum Step {
 }
 
 impl Fields {
-    /// One result for each want, in order. Wants that need the source share reads, and those of a type share a query.
-    pub async fn resolve(self: &Arc<Self>, wants: Vec<Want>) -> Result<Vec<Resolved>, StoreError> {
+    /// Like [`Fields::resolve`], but it follows no merge.
+    pub async fn resolve_as_named(self: &Arc<Self>, wants: Vec<Want>) -> Result<Vec<Resolved>, StoreError> {
         let mut all = self.gather(wants).await?;
         let mut open = Vec::new();
         let mut background = Vec::new();
@@ -112,8 +112,8 @@ impl Fields {
 
     /// The version of each one's mark, which rises with every change that is known.
     pub async fn versions(&self, targets: Vec<Target>) -> Result<Vec<Watermark>, StoreError> {
-        let policy = Policy { max_age: None, on_stale: OnStale::Flag, started: now() };
-        let wants = targets.into_iter().map(|target| Want { target, fields: Selection::Named(Arc::default()), policy });
+        let policy = Policy::as_known(now());
+        let wants = targets.into_iter().map(|target| Want::existence(target, policy));
         Ok(self.gather_marks(wants.collect(), false).await?.iter().map(|resolved| resolved.mark.version).collect())
     }
 
@@ -136,8 +136,17 @@ impl Fields {
             let state = self.state_in(&view, &want.target.ty);
             let Facts { mark, read } = facts.next().expect("each run has its facts");
             let cache = view.cache.clone();
-            let mut resolved =
-                Resolved { want, refresh_error: None, state, mark, read, members: None, cache, fields: Vec::new() };
+            let mut resolved = Resolved {
+                want,
+                merged_from: None,
+                refresh_error: None,
+                state,
+                mark,
+                read,
+                members: None,
+                cache,
+                fields: Vec::new(),
+            };
             resolved.drop_future_evidence(present);
             if with_children
                 && resolved.want.target.relation.is_some()

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use driftline_core::{
     Basis, Columns, Evidence, Judged, Mark, Name, Read, Reason, Relation, TypeState, Value, ValuesFrom, Verdict,
 };
-use driftline_core::{Expose, Spelled, Timestamp, Watermark, did_you_mean, split_path};
+use driftline_core::{EntityKey, Expose, Freshness, Spelled, Timestamp, Watermark, did_you_mean, split_path};
 use driftline_readers::ReadError;
 
 use crate::cache::Cache;
-use crate::{FieldsError, Members, Selection, Want};
+use crate::{FieldsError, Members, Narrowing, Selection, Want};
 
 /// The JSON columns that have been parsed, so that many paths into one cost one parse.
 type Documents = BTreeMap<Name, serde_json::Value>;
@@ -19,6 +19,8 @@ type Documents = BTreeMap<Name, serde_json::Value>;
 pub struct Resolved {
     /// Its target has the id that the source spells, if that is not the one asked for.
     pub want: Want,
+    /// The entity that was asked for, if it has been merged into this one.
+    pub merged_from: Option<EntityKey>,
     /// Why a refresh that was tried gave nothing.
     pub refresh_error: Option<ReadError>,
     pub(crate) state: Arc<TypeState>,
@@ -43,7 +45,22 @@ impl Resolved {
     /// The same evidence, for another want of the same target.
     pub(crate) fn with(&self, want: Want) -> Self {
         let (state, mark, read, cache) = (self.state.clone(), self.mark.clone(), self.read.clone(), self.cache.clone());
-        Self { want, refresh_error: None, state, mark, read, members: self.members.clone(), cache, fields: Vec::new() }
+        Self {
+            want,
+            merged_from: None,
+            refresh_error: None,
+            state,
+            mark,
+            read,
+            members: self.members.clone(),
+            cache,
+            fields: Vec::new(),
+        }
+    }
+
+    /// The same evidence, judged for other fields.
+    pub fn selecting(&self, fields: Selection) -> Self {
+        Self { want: Want { fields, ..self.want.clone() }, ..self.clone() }.judged()
     }
 
     /// F11: what is dated in the future was dated by a clock that was wrong, and shows nothing.
@@ -115,6 +132,10 @@ impl Resolved {
     }
 
     fn judge_relation(&self, relation: &Relation) -> Verdict {
+        // Release 0.1.0 kept no cells.
+        if self.read.as_ref().is_some_and(|read| read.value("columns").is_none()) {
+            return Verdict::Unverified(Reason::NoEvidence, None);
+        }
         let verdict = self.evidence().relation(relation, self.oldest(None));
         let spelled = if self.mark.version == Watermark::default() { Spelled::Never } else { Spelled::AsAParent };
         if verdict.is_fresh() && self.may_be_spelled_otherwise(&relation.by, spelled) {
@@ -123,7 +144,7 @@ impl Resolved {
         verdict
     }
 
-    /// A critical field that is not fresh comes without its value.
+    /// A critical field that is not fresh comes without its value, and so does a personal one that is stale.
     pub fn field(&self, name: &str) -> Judged<Value> {
         self.wanted(name).map_or_else(|| self.judge(name, &mut Documents::new()), |field| field.judged.clone())
     }
@@ -141,7 +162,12 @@ impl Resolved {
                 judged.verdict = verdict;
             }
         }
-        let value = judged.value.filter(|_| judged.verdict.is_fresh() || !ty.is_critical(name));
+        let is_withheld = match judged.verdict.freshness() {
+            Freshness::Fresh => false,
+            Freshness::Stale => ty.is_critical(name) || ty.is_personal(name),
+            _ => ty.is_critical(name),
+        };
+        let value = judged.value.filter(|_| !is_withheld);
         let raw = judged.raw && pointer.is_empty();
         let value = match value {
             Some(value) if !pointer.is_empty() => {
@@ -167,7 +193,7 @@ impl Resolved {
     }
 
     /// The column that a name is in, and the pointer into it. A column's own name may have a slash too.
-    fn locate<'n>(&self, name: &'n str) -> (&'n str, &'n str) {
+    pub(crate) fn locate<'n>(&self, name: &'n str) -> (&'n str, &'n str) {
         match split_path(name) {
             (_, "") => (name, ""),
             _ if self.columns().knows(name) => (name, ""),
@@ -175,7 +201,7 @@ impl Resolved {
         }
     }
 
-    fn serves(&self, name: &str) -> bool {
+    pub(crate) fn serves(&self, name: &str) -> bool {
         let (ty, (column, pointer)) = (&self.want.target.ty, self.locate(name));
         self.columns().serves(ty, column) && (pointer.is_empty() || ty.serves(name))
     }
@@ -216,8 +242,23 @@ impl Resolved {
     /// Fails for a named field that is not served, or that the table is known not to have.
     pub fn check_fields(&self) -> Result<(), FieldsError> {
         let Selection::Named(_) = &self.want.fields else { return Ok(()) };
+        let valueless = self.fields.iter().filter(|field| field.judged.value.is_none());
+        self.check_names(valueless.map(|field| &field.name), &[])
+    }
+
+    /// The same for the columns that a question about this relation's children names. They must be whole ones.
+    pub fn check_narrowing(&self, narrowing: Narrowing<'_>) -> Result<(), FieldsError> {
+        let names = narrowing.equal.into_iter().flat_map(BTreeMap::keys).chain(narrowing.fields.into_iter().flatten());
+        match names.clone().find(|name| !self.locate(name).1.is_empty()) {
+            Some(path) => Err(FieldsError::NotAColumn(path.to_string())),
+            None => self.check_names(names, &self.member_columns()),
+        }
+    }
+
+    fn check_names<'n>(&self, mut names: impl Iterator<Item = &'n Name>, more: &[Name]) -> Result<(), FieldsError> {
         let (ty, state) = (&self.want.target.ty, &self.state);
-        let read = || self.read.iter().flat_map(|read| &read.values).map(|(name, _)| name);
+        let own = self.read.iter().filter(|_| self.want.target.relation.is_none());
+        let read = || own.clone().flat_map(|read| &read.values).map(|(name, _)| name).chain(more);
         let present = || read().chain(state.read_columns.present()).chain(state.columns.present());
         let exists = |name: &str| {
             state.columns.knows(name)
@@ -226,8 +267,7 @@ impl Resolved {
                 || read().any(|known| **known == *name)
                 || present().next().is_none()
         };
-        let mut valueless = self.fields.iter().filter(|field| field.judged.value.is_none()).map(|field| &field.name);
-        match valueless.find(|name| !(self.serves(name) && exists(self.locate(name).0))) {
+        match names.find(|name| !(self.serves(name) && exists(self.locate(name).0))) {
             Some(name) => {
                 let hint = did_you_mean(name, present().filter(|name| self.serves(name)).map(|name| &**name));
                 Err(FieldsError::UnknownField { kind: ty.name.to_string(), name: name.to_string(), hint })
@@ -244,8 +284,8 @@ impl Resolved {
         if let Some(relation) = &self.want.target.relation {
             return of(self.judge_relation(relation));
         }
-        // There is nothing to refresh: the source is not asked about an erased entity.
-        if self.is_erased() {
+        // There is nothing to refresh: the source is not asked about an erased entity, or one that was merged by hand.
+        if self.is_erased() || self.mark.merged.as_ref().is_some_and(|merge| merge.by_hand) {
             return Ok(Basis::Read);
         }
         let existence = self.existence();
@@ -262,7 +302,7 @@ impl Resolved {
         })
     }
 
-    fn columns(&self) -> &Columns {
+    pub(crate) fn columns(&self) -> &Columns {
         if self.want.target.ty.values == ValuesFrom::Feed { &self.state.columns } else { &self.state.read_columns }
     }
 }

@@ -17,6 +17,16 @@ pub struct Target {
     pub key: EntityKey,
 }
 
+impl Target {
+    pub fn entity(ty: &Arc<EntityType>, id: EntityId) -> Self {
+        Self { key: ty.entity(id), ty: ty.clone(), relation: None }
+    }
+
+    pub fn relation(child: &Arc<EntityType>, relation: &Relation, parent: EntityId) -> Self {
+        Self { key: child.relation(relation, parent), ty: child.clone(), relation: Some(Arc::new(relation.clone())) }
+    }
+}
+
 /// What to do when the evidence falls short.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
@@ -42,6 +52,16 @@ pub struct Policy {
 }
 
 impl Policy {
+    /// The usual budgets, and no read of the source.
+    pub fn as_known(started: Timestamp) -> Self {
+        Self { max_age: None, on_stale: OnStale::Flag, started }
+    }
+
+    /// The usual budgets, and a read where they call for one.
+    pub fn refreshing(started: Timestamp) -> Self {
+        Self { max_age: None, on_stale: OnStale::Refresh, started }
+    }
+
     /// The oldest evidence that will do for a field or, with `None`, for existence.
     pub fn oldest(&self, ty: &EntityType, field: Option<&str>) -> Timestamp {
         self.started - self.max_age.unwrap_or_else(|| ty.budget(field))
@@ -62,6 +82,13 @@ pub struct Want {
     pub policy: Policy,
 }
 
+impl Want {
+    /// Only whether the entity exists, or which children the relation has.
+    pub fn existence(target: Target, policy: Policy) -> Self {
+        Self { target, fields: Selection::Named(Arc::default()), policy }
+    }
+}
+
 impl Fields {
     /// The entity that `type:id` names.
     pub fn entity(&self, tenant: &str, entity: &str) -> Result<Target, FieldsError> {
@@ -73,7 +100,7 @@ impl Fields {
         let ty = self.entity_type(tenant, kind)?;
         let id = EntityId::parse(id, &self.key_types(ty))
             .map_err(|cause| FieldsError::BadId { kind: kind.into(), cause })?;
-        Ok(Target { key: ty.entity(id), ty: ty.clone(), relation: None })
+        Ok(Target::entity(ty, id))
     }
 
     /// Like [`Fields::entity`], for a write: the source is asked for whatever is not known about how it spells the id.
@@ -89,9 +116,8 @@ impl Fields {
         if shape.is_none_or(|shape| shape.exact_keys) {
             return Ok(target);
         }
-        let policy = Policy { max_age: None, on_stale: OnStale::Refresh, started: driftline_store::now() };
-        let want = Want { target, fields: Selection::Named([].into()), policy };
-        let resolved = self.resolve(vec![want]).await?.remove(0);
+        let want = Want::existence(target, Policy::refreshing(driftline_store::now()));
+        let resolved = self.resolve_as_named(vec![want]).await?.remove(0);
         match resolved.refresh_error.filter(|_| resolved.read.is_none()) {
             Some(cause) => Err(FieldsError::Unspelled { entity: entity.into(), cause }),
             None => Ok(resolved.want.target),
@@ -99,7 +125,11 @@ impl Fields {
     }
 
     pub fn entity_type(&self, tenant: &str, kind: &str) -> Result<&Arc<EntityType>, FieldsError> {
-        self.catalog.entity_type(tenant, kind).ok_or_else(|| {
+        let renamed = || {
+            let mut types = self.catalog.types.iter().filter(|ty| *ty.source.tenant == *tenant);
+            types.find(|ty| ty.renamed_from.iter().any(|old| **old == *kind))
+        };
+        self.catalog.entity_type(tenant, kind).or_else(renamed).ok_or_else(|| {
             let names: Vec<_> = self.catalog.types_of_tenant(tenant).map(|ty| &*ty.name).collect();
             let known = if names.is_empty() { "none yet".into() } else { names.join(", ") };
             FieldsError::UnknownType { name: kind.into(), hint: did_you_mean(kind, names), known }
@@ -112,7 +142,6 @@ impl Fields {
             let hint = did_you_mean(name, relations().map(|(_, relation)| &*relation.name));
             FieldsError::UnknownRelation { kind: parent.ty.name.to_string(), name: name.into(), hint }
         })?;
-        let key = child.relation(relation, parent.key.id.clone());
-        Ok(Target { ty: child.clone(), relation: Some(Arc::new(relation.clone())), key })
+        Ok(Target::relation(child, relation, parent.key.id.clone()))
     }
 }

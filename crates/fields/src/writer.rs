@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use driftline_core::{Difference, DoubtCause, Name, Read};
+use driftline_core::{Difference, DoubtCause, EntityId, Name, Read};
 use driftline_store::{Cursor, Former, StoreError};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -34,6 +34,8 @@ pub(crate) enum Note {
     /// Columns in which a proven read has disagreed with an event.
     Dispute(Vec<Name>),
     Columns(Arc<[Name]>),
+    /// A read has shown that the entity was merged into this one.
+    Merge(EntityId),
     Former(Former),
 }
 
@@ -142,6 +144,7 @@ impl Fields {
                     Note::WrongRelation => batch.miss_in_relation(ty, key),
                     Note::Dispute(columns) => batch.dispute(ty, columns),
                     Note::Columns(columns) => batch.observe_read_columns(ty, columns),
+                    Note::Merge(into) => batch.merge(ty, &key.id, into, false),
                     Note::Read(_) | Note::Former(_) => {}
                 }
             }

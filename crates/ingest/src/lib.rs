@@ -214,8 +214,7 @@ impl Ingest {
 
     fn named_entities(&self, records: &[Decoded]) -> Vec<EntityKey> {
         let changes = records.iter().flat_map(|record| &record.delivery.event.changes);
-        let key = |kind: &Arc<str>, id| EntityKey { tenant: self.source.tenant.clone(), kind: kind.clone(), id };
-        changes.filter_map(|change| Some(key(&change.entity_type, change.op.id()?.clone()))).collect()
+        changes.filter_map(|change| change.key(&self.source.tenant)).collect()
     }
 
     fn dead_letter(&self, record: &Decoded, at: Timestamp) -> DeadLetter {

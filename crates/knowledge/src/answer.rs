@@ -11,6 +11,9 @@ use utoipa::ToSchema;
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Answer {
     pub entity: String,
+    /// The entity that was asked for, if it has been merged into this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merged_from: Option<String>,
     /// The worst among the fields, or `gone`.
     pub freshness: Freshness,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -73,6 +76,7 @@ impl Answer {
         let dated = existence.verdict.dated();
         let mut answer = Self {
             entity: [&key.kind, ":", key.id.as_str()].concat(),
+            merged_from: resolved.merged_from.as_ref().map(ToString::to_string),
             freshness: existence.verdict.freshness(),
             reason: existence.verdict.reason(),
             as_of: dated.map(|dated| dated.as_of),

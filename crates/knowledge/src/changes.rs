@@ -4,13 +4,15 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use driftline_core::{Applied, Name, Reason, Relation, Timestamp, TypeState};
+use driftline_fields::Reach;
 use driftline_memory::{Caller, Change};
 use driftline_store::{Cursor, Dirtied, LogEntry, Logged, StoreError};
 use serde::Serialize;
 use tokio::sync::watch;
 use utoipa::ToSchema;
 
-use crate::Knowledge;
+use crate::audience::Audience;
+use crate::{Knowledge, KnowledgeError};
 
 const ENTRIES_AT_ONCE: i64 = 50;
 /// A subscriber who has stopped reading holds this much of the log, and one commit more.
@@ -99,6 +101,7 @@ pub struct ChangeFeed {
     knowledge: Arc<Knowledge>,
     caller: Caller,
     interest: Interest,
+    audience: Option<Audience>,
     cursor: Cursor,
     progress: watch::Receiver<Cursor>,
     /// What a subscriber who is behind has taken from the store, and not yet heard.
@@ -114,14 +117,16 @@ impl ChangeFeed {
         caller: Caller,
         interest: Interest,
         cursor: Option<Cursor>,
-    ) -> Result<Self, StoreError> {
+    ) -> Result<Self, KnowledgeError> {
         knowledge.follower.catch_up().await?;
+        let present = knowledge.fields.cursor();
+        let audience = Audience::of(&knowledge, &caller, interest.about.as_deref()).await?;
         let (fields, progress) = (&knowledge.fields, knowledge.follower.progress());
         // A subscriber who resumes may have missed what the present states already include.
         let types = fields.catalog().types_of_tenant(&caller.tenant).filter(|_| cursor.is_none());
         let states = types.map(|ty| (ty.name.clone(), TypeState::clone(&fields.state(ty)))).collect();
-        let cursor = cursor.unwrap_or_else(|| fields.cursor());
-        Ok(Self { knowledge, caller, interest, cursor, progress, loaded: VecDeque::new(), states })
+        let cursor = cursor.unwrap_or(present);
+        Ok(Self { knowledge, caller, interest, audience, cursor, progress, loaded: VecDeque::new(), states })
     }
 
     pub fn cursor(&self) -> Cursor {
@@ -129,7 +134,7 @@ impl ChangeFeed {
     }
 
     /// Waits for the next commit. This replica's lookups already reflect it.
-    pub async fn next(&mut self) -> Result<Notices, StoreError> {
+    pub async fn next(&mut self) -> Result<Notices, KnowledgeError> {
         let logged = loop {
             match self.next_entry().await {
                 Ok(Some(logged)) => break logged,
@@ -139,7 +144,7 @@ impl ChangeFeed {
                     self.cursor = self.knowledge.fields.cursor();
                     return Ok(Notices::Reset { cursor: self.cursor });
                 }
-                Err(error) => return Err(error),
+                Err(error) => return Err(error.into()),
             }
         };
         let Logged { cursor, at, entry } = &*logged;
@@ -149,6 +154,11 @@ impl ChangeFeed {
             notices = self.notices(entry);
             let heard = entry.dirtied.iter().filter(|dirtied| self.hears_of(&dirtied.home, &dirtied.user_id));
             dirtied = heard.cloned().map(MemoryNotice::from).collect();
+            if let Some(audience) = &mut self.audience {
+                audience.screen(&self.knowledge, &self.caller, &mut notices, &mut dirtied).await?;
+            }
+            notices.retain(|notice| self.interest.covers(notice));
+            notices.extend(self.ended_memories(entry));
         }
         Ok(Notices::Commit { cursor: *cursor, at: *at, notices, dirtied })
     }
@@ -168,8 +178,20 @@ impl ChangeFeed {
     }
 
     fn hears_of(&self, subject: &str, user: &str) -> bool {
-        let may_read = user.is_empty() || self.caller.user_id.as_deref().is_none_or(|bound| bound == user);
-        may_read && self.interest.covers_memory(subject, user)
+        self.caller.may_see_user(user) && self.interest.covers_memory(subject, user)
+    }
+
+    fn ended_memories(&self, entry: &LogEntry) -> Vec<Notice> {
+        let is_inside = |home: &str| {
+            let reach = |audience: &Audience| audience.reach(&self.knowledge.fields, &self.caller, home);
+            self.audience.as_ref().map(reach) != Some(Reach::Outside)
+        };
+        let heard = entry.memories.iter().filter(|change| self.hears_of(&change.home, &change.user_id));
+        let heard = heard.filter(|change| !change.user_id.is_empty() || is_inside(&change.home));
+        heard
+            .filter_map(|change| change.ended.clone())
+            .map(|id| Notice { memory: Some(id), ..Notice::default() })
+            .collect()
     }
 
     fn notices(&mut self, entry: &LogEntry) -> Vec<Notice> {
@@ -190,10 +212,6 @@ impl ChangeFeed {
                 notices.push(Notice { entity, fields, relation, ..Notice::default() });
             }
         }
-        notices.retain(|notice| self.interest.covers(notice));
-        let heard = entry.memories.iter().filter(|change| self.hears_of(&change.home, &change.user_id));
-        let ended = heard.filter_map(|change| change.ended.clone());
-        notices.extend(ended.map(|id| Notice { memory: Some(id), ..Notice::default() }));
         notices
     }
 

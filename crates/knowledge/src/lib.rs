@@ -1,19 +1,23 @@
 //! What agents ask, each as one call on [`Knowledge`]. It joins the fields of an entity to the memories about it.
 //!
 //! Start at `lookup`: it lists an entity's memories, resolves their fields with the entity's own, and builds an [`Answer`].
-//! `relation`, `find`, `verify` and `brief` ask in the same way, and `remember` and `erase` write.
+//! `relation`, `find`, `verify` and `brief` ask in the same way, and `remember`, `merge` and `erase` write. `chores` does
+//! the last two when the source calls for them.
 //!
 //! The [`Follower`] reads the store's change log for the whole replica. It moves the cache along, and keeps the latest
 //! entries (`recent`) for the subscribers of `changes`.
 
 mod answer;
+mod audience;
 mod brief;
 mod changes;
+mod chores;
 mod erase;
 mod error;
 mod find;
 mod follower;
 mod lookup;
+mod merge;
 mod metrics;
 mod recent;
 mod relation;
@@ -33,9 +37,10 @@ pub use error::KnowledgeError;
 pub use find::{Find, FindAnswer};
 pub use follower::Follower;
 pub use lookup::{Lookup, MAX_BATCH, Terms};
+pub use merge::Merge;
 pub use relation::{Children, RelationAnswer};
 pub use remember::Remembered;
-pub use verify::{Check, Checked, Holds};
+pub use verify::{Check, Checked, Holds, Verified};
 
 pub struct Knowledge {
     pub store: Store,

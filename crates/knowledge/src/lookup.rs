@@ -1,8 +1,10 @@
 //! Entity lookups. A batch gathers the evidence for all its fields and memories in one go.
 
+use std::collections::HashSet;
+
 use driftline_core::{Freshness, Reason};
-use driftline_fields::{OnStale, Policy, Resolved, Selection, Target, Want};
-use driftline_memory::{Caller, Memory};
+use driftline_fields::{OnStale, Policy, Reach, Resolved, Selection, Target, Together, Want};
+use driftline_memory::{Caller, Memory, MemoryError};
 use driftline_store::Receipt;
 
 use crate::{Answer, Knowledge, KnowledgeError};
@@ -13,6 +15,9 @@ pub const MAX_BATCH: usize = 1000;
 const MAX_ANSWER_BYTES: usize = 64 << 20;
 const MAX_DEPENDENCIES: usize = 500_000;
 
+pub type Outcomes = Vec<Result<Answer, KnowledgeError>>;
+
+#[derive(Clone)]
 pub struct Lookup {
     pub want: Want,
     /// Whose memories to include besides the shared ones. It has passed [`Caller::user`].
@@ -34,8 +39,55 @@ impl Terms {
 }
 
 impl Knowledge {
-    /// One outcome for each lookup, in order. All are of one tenant.
-    pub async fn lookup(&self, lookups: &[Lookup]) -> Result<Vec<Result<Answer, KnowledgeError>>, KnowledgeError> {
+    /// One outcome for each lookup, in order.
+    pub async fn lookup(&self, caller: &Caller, lookups: &[Lookup]) -> Result<Outcomes, KnowledgeError> {
+        match caller.held_to {
+            None => self.answer_all(caller, lookups, None).await,
+            Some(_) => Ok(Box::pin(self.admit_and_answer(caller, lookups, false)).await?.0),
+        }
+    }
+
+    /// The same, with fields from one committed state if that can be had (F14). Says whether it could.
+    pub async fn lookup_together(
+        &self,
+        caller: &Caller,
+        lookups: &[Lookup],
+    ) -> Result<(Outcomes, bool), KnowledgeError> {
+        self.admit_and_answer(caller, lookups, true).await
+    }
+
+    async fn admit_and_answer(
+        &self,
+        caller: &Caller,
+        lookups: &[Lookup],
+        together: bool,
+    ) -> Result<(Outcomes, bool), KnowledgeError> {
+        let targets: Vec<_> = lookups.iter().map(|lookup| &lookup.want.target).collect();
+        let reach = self.memories.reach(caller, &targets).await?;
+        let inside = lookups.iter().zip(&reach).filter(|(_, reach)| **reach != Reach::Outside);
+        let inside: Vec<_> = inside.map(|(lookup, _)| lookup.clone()).collect();
+        let (evidence, consistent) = if together {
+            let wants = inside.iter().map(|lookup| lookup.want.clone()).collect();
+            let Together { all, consistent } = self.fields.resolve_together(wants).await?;
+            (Some(all), consistent)
+        } else {
+            (None, false)
+        };
+        let mut answers = self.answer_all(caller, &inside, evidence.as_deref()).await?.into_iter();
+        let outcome = |reach| match reach {
+            Reach::Outside => Err(MemoryError::Outside.into()),
+            _ => answers.next().expect("each lookup has an outcome"),
+        };
+        Ok((reach.into_iter().map(outcome).collect(), consistent))
+    }
+
+    /// For lookups that are within the caller's reach. `given` is the evidence for each, if that has been gathered.
+    pub(crate) async fn answer_all(
+        &self,
+        caller: &Caller,
+        lookups: &[Lookup],
+        given: Option<&[Resolved]>,
+    ) -> Result<Outcomes, KnowledgeError> {
         let asked: Vec<_> = lookups.iter().map(|lookup| (&lookup.want.target, lookup.user_id.as_deref())).collect();
         // Cached fields can be answered, and flagged, while the store is away.
         let (lists, unlisted) = match self.memories.about(&asked).await {
@@ -52,22 +104,32 @@ impl Knowledge {
                     "judge over {MAX_DEPENDENCIES} dependencies and mentions"
                 )));
             }
-            wants.push(lookup.want.clone());
+            wants.extend(given.is_none().then(|| lookup.want.clone()));
+            let of_memories = wants.len();
             wants.extend(set.wants());
-            sets.push((set, first..wants.len()));
+            sets.push((set, first, of_memories..wants.len()));
         }
         let resolved = self.fields.resolve(wants).await?;
 
         let mut answers = Vec::with_capacity(lookups.len());
         let mut bytes = 0;
-        for (lookup, (set, range)) in lookups.iter().zip(sets) {
-            let (own, others) = (&resolved[range.start], &resolved[range.start + 1..range.end]);
+        for (n, (lookup, (set, first, of_memories))) in lookups.iter().zip(sets).enumerate() {
+            let own = given.map_or_else(|| &resolved[first], |given| &given[n]);
+            if caller.held_to.is_some()
+                && let Err(refusal) = Box::pin(self.memories.require_shown(caller, own)).await
+            {
+                answers.push(Err(refusal.into()));
+                continue;
+            }
             let mut memories = if own.want.target.key == lookup.want.target.key {
-                self.memories.conclude(&set, others)
+                self.memories.conclude(&set, &resolved[of_memories])
             } else {
                 Box::pin(self.memories_of_alias(lookup, &own.want.target)).await?
             };
             let more = Memory::keep_within_room(&mut memories);
+            if caller.held_to.is_some() {
+                Box::pin(self.memories.hide_outside(caller, &mut memories)).await?;
+            }
             let values = own.fields().iter().filter_map(|field| field.judged.value.as_ref());
             bytes += values.map(|value| value.as_json().len()).chain(memories.iter().map(Memory::bytes)).sum::<usize>();
             if lookups.len() > 1 && bytes > MAX_ANSWER_BYTES {
@@ -85,6 +147,10 @@ impl Knowledge {
         for entity in entities {
             targets.push(self.fields.exact_entity(&caller.tenant, entity).await?);
         }
+        let reach = self.memories.reach(caller, &targets.iter().collect::<Vec<_>>()).await?;
+        if reach.iter().any(|reach| *reach != Reach::Own) {
+            return Err(MemoryError::Outside.into());
+        }
         let mut receipt = None;
         for source in &self.fields.catalog().sources {
             let own: Vec<_> = targets.iter().filter(|target| target.ty.source.name == source.name).collect();
@@ -95,9 +161,12 @@ impl Knowledge {
         Ok(receipt)
     }
 
-    /// Memories are kept under the id that the source spells.
+    /// Memories are kept under the id that the source spells. Those of a merge's loser may not have been moved yet.
     async fn memories_of_alias(&self, lookup: &Lookup, target: &Target) -> Result<Vec<Memory>, KnowledgeError> {
-        let entries = self.memories.about(&[(target, lookup.user_id.as_deref())]).await?.pop().unwrap_or_default();
+        let user = lookup.user_id.as_deref();
+        let mut entries = self.memories.about(&[(target, user), (&lookup.want.target, user)]).await?.concat();
+        let mut seen = HashSet::new();
+        entries.retain(|entry| seen.insert(entry.id.clone()));
         let set = self.memories.set_of(entries, lookup.want.policy).await;
         let resolved = self.fields.resolve(set.wants().collect()).await?;
         Ok(self.memories.conclude(&set, &resolved))

@@ -1,7 +1,11 @@
 //! The children of an entity, with a verdict on the set and one on each child.
 
-use driftline_core::{Basis, Freshness, Reason, Timestamp, Value};
-use driftline_fields::{Members, OnStale, Selection, Target, Want};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use driftline_core::{Basis, Freshness, Name, Reason, Timestamp, Value};
+use driftline_fields::{Members, Narrowing, OnStale, Policy, Reach, Selection, Target, Want};
+use driftline_memory::Caller;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -11,6 +15,8 @@ use crate::{Answer, Knowledge, KnowledgeError, Lookup};
 pub struct Children {
     pub lookup: Lookup,
     pub relation: String,
+    /// Only the children that have these values.
+    pub equal: Option<BTreeMap<Name, Value>>,
     pub cursor: Option<String>,
     pub limit: usize,
 }
@@ -18,7 +24,14 @@ pub struct Children {
 #[derive(Serialize, ToSchema)]
 pub struct RelationAnswer {
     pub entity: String,
+    /// The entity that was asked for, if it has been merged into this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub merged_from: Option<String>,
     pub relation: String,
+    /// As it was given. A memory that depends on these children gives it too.
+    #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub equal: Option<BTreeMap<Name, Value>>,
     /// On which children there are. Each child has a verdict of its own.
     pub freshness: Freshness,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -42,14 +55,36 @@ pub struct RelationAnswer {
 }
 
 impl Knowledge {
-    pub async fn children(&self, asked: Children) -> Result<RelationAnswer, KnowledgeError> {
-        let Want { target: parent, fields, policy } = &asked.lookup.want;
-        let target = self.fields.relation(parent, &asked.relation)?;
-        let want = Want { target: target.clone(), fields: Selection::All, policy: *policy };
+    /// The parent, or its survivor, and its relation of this name.
+    pub(crate) async fn admit_list(
+        &self,
+        caller: &Caller,
+        parent: Target,
+        name: &str,
+        policy: Policy,
+    ) -> Result<(Target, Want), KnowledgeError> {
+        let (parent, reach) = self.memories.admit_target(caller, parent, Reach::Public, policy).await?;
+        let target = self.fields.relation(&parent, name)?;
+        caller.require_list(&target, reach)?;
+        Ok((parent, Want { target, fields: Selection::All, policy: list_policy(caller, policy) }))
+    }
+
+    pub async fn children(&self, caller: &Caller, asked: Children) -> Result<RelationAnswer, KnowledgeError> {
+        let Want { target: named, fields, policy } = &asked.lookup.want;
+        let (parent, want) = self.admit_list(caller, named.clone(), &asked.relation, *policy).await?;
         let resolved = self.fields.resolve(vec![want]).await?.remove(0);
-        let (verdict, members) = resolved.members();
+        let target = &resolved.want.target;
+        let (verdict, members) = match &asked.equal {
+            None => resolved.members(),
+            Some(equal) => {
+                let narrowing = Narrowing { equal: Some(equal), fields: None };
+                resolved.check_narrowing(narrowing)?;
+                let (verdict, members) = resolved.narrowed(narrowing);
+                (verdict, members.map(Arc::new))
+            }
+        };
         let refresh_error = resolved.refresh_error.as_ref().map(ToString::to_string);
-        if policy.on_stale == OnStale::Refuse && !verdict.is_fresh() {
+        if resolved.want.policy.on_stale == OnStale::Refuse && !verdict.is_fresh() {
             let (entity, freshness, reason) = (target.key.to_string(), verdict.freshness(), verdict.reason());
             return Err(KnowledgeError::NotFresh {
                 entity,
@@ -64,16 +99,18 @@ impl Knowledge {
         let start = asked.cursor.map_or(0, |last| ids.partition_point(|id| Members::order(id.as_str(), &last).is_le()));
         let page = &ids[start..ids.len().min(start + asked.limit)];
         let lookups = page.iter().map(|id| {
-            let child = Target { key: target.ty.entity(id.clone()), ty: target.ty.clone(), relation: None };
+            let child = Target::entity(&target.ty, id.clone());
             Lookup {
                 want: Want { target: child, fields: fields.clone(), policy: *policy },
                 user_id: asked.lookup.user_id.clone(),
             }
         });
-        let results = self.lookup(&lookups.collect::<Vec<_>>()).await?.into_iter().collect::<Result<_, _>>()?;
+        let results = self.lookup_inside(caller, &lookups.collect::<Vec<_>>()).await?;
         Ok(RelationAnswer {
             entity: parent.key.to_string(),
+            merged_from: (parent.key != named.key).then(|| named.key.to_string()),
             relation: asked.relation,
+            equal: asked.equal,
             freshness: verdict.freshness(),
             reason: verdict.reason(),
             basis: verdict.dated().map(|dated| dated.basis),
@@ -86,4 +123,9 @@ impl Knowledge {
             refresh_error,
         })
     }
+}
+
+/// A list that is not fresh may have children that are another's by now, so a held caller gets none such (A1).
+pub(crate) fn list_policy(caller: &Caller, policy: Policy) -> Policy {
+    if caller.held_to.is_some() { Policy { on_stale: OnStale::Refuse, ..policy } } else { policy }
 }

@@ -1,7 +1,7 @@
 //! Writes to memory, as this replica's next lookup will see them.
 
 use driftline_core::Timestamp;
-use driftline_fields::{OnStale, Policy};
+use driftline_fields::Policy;
 use driftline_memory::{Action, Caller, Memory, MemoryError, NewMemory, Statement, Written};
 use driftline_store::Receipt;
 
@@ -14,11 +14,6 @@ pub struct Remembered {
     pub awaits_embedding: bool,
 }
 
-/// A write has just refreshed what its memory depends on, so the source is not asked again.
-fn as_known(started: Timestamp) -> Policy {
-    Policy { max_age: None, on_stale: OnStale::Flag, started }
-}
-
 impl Knowledge {
     pub async fn remember(
         &self,
@@ -28,9 +23,10 @@ impl Knowledge {
         started: Timestamp,
     ) -> Result<Remembered, KnowledgeError> {
         let written = self.memories.write(caller, new, idempotency_key, started).await?;
+        // The write has just refreshed what its memory depends on, so the source is not asked again.
         let read_back = async {
             self.follower.catch_up().await?;
-            self.memories.written(caller, &written, as_known(started)).await
+            self.memories.written(caller, &written, Policy::as_known(started)).await
         };
         match read_back.await {
             // The retry of a write that has been erased since must not be told that it is saved.
@@ -62,6 +58,6 @@ impl Knowledge {
 
     async fn read_back(&self, caller: &Caller, id: &str, started: Timestamp) -> Result<Memory, MemoryError> {
         self.follower.catch_up().await?;
-        self.memories.get(caller, id, as_known(started)).await
+        self.memories.get(caller, id, Policy::as_known(started)).await
     }
 }

@@ -1,12 +1,13 @@
 //! What a memory says, as it is stored: JSON behind a version byte, so that a later version can add fields.
 
-use driftline_core::{Name, Timestamp, Value, Volatility, present};
+use std::collections::BTreeMap;
+
+use driftline_core::{Condition, Name, Timestamp, Value, Volatility, present};
+use driftline_fields::Narrowing;
 use driftline_store::Tag;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-
-use crate::condition::Condition;
 
 pub(crate) const MAX_ENTITY_BYTES: usize = 1200;
 const VERSION: u8 = 1;
@@ -115,6 +116,40 @@ pub struct Dependency {
     /// If present, the memory stands whatever the value is, unless it meets this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unless: Option<Condition>,
+    /// Of a relation, only the children that have these values count.
+    #[serde(default, rename = "where", skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub equal: Option<BTreeMap<Name, Value>>,
+    /// Of a relation's children, only these fields count.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Vec<String>>)]
+    pub fields: Option<Vec<Name>>,
+    /// It lies outside the caller's reach, so nothing else of it is shown.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    pub outside: bool,
+    /// It is stored, and not shown. Absent if the relation had changed before the write, or release 0.1.0 pinned it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(ignore)]
+    pub covers: Option<Covers>,
+}
+
+/// What a relation dependency is judged by. A column that is added later is no part of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Covers {
+    #[schema(value_type = Vec<String>)]
+    pub fields: Vec<Name>,
+    pub version: Value,
+}
+
+impl Dependency {
+    pub(crate) fn narrowing(&self) -> Narrowing<'_> {
+        Narrowing { equal: self.equal.as_ref(), fields: self.fields.as_deref() }
+    }
+
+    fn is_narrowed(&self) -> bool {
+        self.equal.is_some() || self.fields.is_some()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -147,6 +182,9 @@ pub(crate) struct Body {
     pub quarantine: Option<String>,
     /// What a quarantined memory will replace if it is approved.
     pub replaces: Option<String>,
+    /// The entity that its writer was held to. It is grounded only within that one's reach.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held_to: Option<String>,
 }
 
 impl Body {
@@ -188,6 +226,10 @@ impl Body {
         let pin = |dependency: &Dependency| {
             let Dependency { entity, field, relation, memory, observed, watermark, any_change, unless, .. } =
                 dependency;
+            if let Some(covers) = dependency.covers.as_ref().filter(|_| dependency.is_narrowed()) {
+                let narrowed = (entity, relation, &dependency.equal, &dependency.fields, &covers.version);
+                return serde_json::to_string(&narrowed).unwrap_or_default();
+            }
             let pinned =
                 (observed.as_ref().filter(|_| unless.is_none()).map(Value::as_json), watermark.filter(|_| *any_change));
             serde_json::to_string(&(entity, field, relation, memory, pinned, unless)).unwrap_or_default()

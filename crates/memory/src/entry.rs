@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
-use driftline_core::{ByVolatility, Name, Timestamp};
+use driftline_core::{ByVolatility, Name, Timestamp, Value};
 use driftline_fields::{Fields, Target};
 use driftline_store::{EntryRow, StoreError, now};
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 
 use crate::body::{self, Body, Dependency};
 use crate::grounding::{Grounding, Pin};
-use crate::{Mention, State};
+use crate::{Claim, Mention, Move, State};
 
 /// Independent evidence multiplies or divides the odds by this.
 const WEIGHT: f64 = 3.0;
@@ -30,11 +30,13 @@ pub enum Action {
     Expire,
     /// A memory of another chain has taken its place: a duplicate, or one that was approved.
     Replace,
+    /// It was moved to another entity or user.
+    Merge,
 }
 
 impl Action {
     pub(crate) fn code(self) -> &'static str {
-        ["confirm", "dispute", "retract", "approve", "expire", "replace"][self as usize]
+        ["confirm", "dispute", "retract", "approve", "expire", "replace", "merge"][self as usize]
     }
 }
 
@@ -52,6 +54,9 @@ pub(crate) struct Act {
     /// An approval that only brings an expired memory back for the confirmation after it. Every release knows approvals.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub revival: bool,
+    /// A move is stored as a dispute that weighs nothing, since every release knows those.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moved: Option<Move>,
 }
 
 impl Act {
@@ -64,7 +69,13 @@ impl Act {
             witness: None,
             pins: None,
             revival: false,
+            moved: None,
         }
+    }
+
+    /// What it is to callers.
+    pub fn shown_action(&self) -> Action {
+        if self.moved.is_some() { Action::Merge } else { self.action }
     }
 
     fn weigh(&self, confidence: f64) -> f64 {
@@ -81,6 +92,8 @@ pub struct Entry {
     /// With the pins of its last confirmation.
     pub(crate) body: Body,
     pub(crate) acts: Vec<Act>,
+    /// The values that confirmations have replaced, each with the place of its dependency.
+    pub(crate) earlier_pins: Vec<(usize, Value)>,
     pub(crate) state: State,
     pub(crate) superseded_by: Option<String>,
     pub(crate) confidence: f64,
@@ -135,6 +148,7 @@ impl Entry {
             id: row.id.clone(),
             tenant: tenant.clone(),
             acts: Vec::new(),
+            earlier_pins: Vec::new(),
             state: if body.quarantine.is_some() { State::Quarantined } else { State::Active },
             superseded_by: None,
             confidence: body.confidence.min(body.ceiling.unwrap_or(1.0)),
@@ -162,9 +176,32 @@ impl Entry {
         if let Some(Grounding { pins, baseline, .. }) = &entry.grounding {
             entry.pin_targets = pins.iter().map(|pin| fields.entity(tenant, &pin.entity).ok()).collect();
             entry.baseline_target = baseline.as_ref().and_then(|baseline| fields.entity(tenant, &baseline.entity).ok());
+        }
+        entry.rename_fields();
+        if entry.grounding.is_some() {
             entry.mentions = entry.served_pins().filter_map(|pin| pin.mention(&entry.body.text)).collect();
         }
         Ok(Arc::new(entry))
+    }
+
+    /// Gives each field that has been renamed its present name.
+    fn rename_fields(&mut self) {
+        let new_name = |target: &Option<Target>, field: &str| target.as_ref()?.ty.new_name_of(field);
+        for (dependency, target) in self.body.depends_on.iter_mut().zip(&self.targets) {
+            let Some(field) = &mut dependency.field else { continue };
+            let Some(name) = new_name(target, field) else { continue };
+            let is_claimed = |claim: &&mut Claim| claim.field == *field && dependency.entity == self.body.about;
+            if let Some(claim) = self.body.claim.as_mut().filter(is_claimed) {
+                claim.field = name.clone();
+            }
+            *field = name;
+        }
+        for (pin, target) in self.grounding.iter_mut().flat_map(|grounding| &mut grounding.pins).zip(&self.pin_targets)
+        {
+            if let Some(name) = new_name(target, &pin.field) {
+                pin.field = name;
+            }
+        }
     }
 
     /// The pins whose entities the catalog has.
@@ -177,6 +214,10 @@ impl Entry {
         self.pins().filter(|(pin, target)| target.ty.serves(&pin.field)).map(|(pin, _)| pin)
     }
 
+    pub(crate) fn baseline_entity(&self) -> Option<&str> {
+        Some(&self.grounding.as_ref()?.baseline.as_ref()?.entity)
+    }
+
     pub(crate) fn is_past_its_time(&self, now: Timestamp) -> bool {
         self.body.expires_at.is_some_and(|at| at <= now)
     }
@@ -184,7 +225,7 @@ impl Entry {
     fn undergo(&mut self, act: Act) {
         match act.action {
             Action::Confirm => (self.verified_at, self.needs_confirmation) = (act.at, false),
-            Action::Dispute => {}
+            Action::Dispute | Action::Merge => {}
             Action::Retract => self.state = State::Retracted,
             Action::Approve => self.state = State::Active,
             Action::Expire => self.state = State::Expired,
@@ -195,7 +236,11 @@ impl Entry {
         }
         self.confidence = act.weigh(self.confidence).min(self.body.ceiling.unwrap_or(1.0));
         if let Some(pins) = &act.pins {
-            self.body.depends_on = pins.clone();
+            let earlier = std::mem::replace(&mut self.body.depends_on, pins.clone()).into_iter().enumerate();
+            self.earlier_pins.extend(earlier.filter_map(|(n, dependency)| Some((n, dependency.observed?))));
+        }
+        if let Some(moved) = &act.moved {
+            moved.apply(&mut self.body);
         }
         self.acts.push(act);
     }

@@ -27,6 +27,19 @@ fn all(names: &BTreeSet<String>) -> Vec<&str> {
 }
 
 impl Memories {
+    /// Erases one memory with its history, and those that were derived from it.
+    pub async fn erase_one(
+        &self,
+        caller: &Caller,
+        id: &str,
+        dry_run: bool,
+    ) -> Result<(Erased, Option<Receipt>), MemoryError> {
+        let chain = self.find(caller, id).await?.row.chain.clone();
+        let mut transaction = self.begin(&caller.tenant, &caller.author, true).await?;
+        let work = erase_chains(&mut transaction, [chain].into()).await;
+        self.finish_erasure(transaction, work, dry_run).await
+    }
+
     /// `names` are entities as memories name them, and `targets` those of them that a source has.
     pub async fn erase(
         &self,
@@ -41,6 +54,18 @@ impl Memories {
         let users: Vec<_> = are_users.map(|target| target.key.id.as_str()).chain(user_id).collect();
         let mut transaction = self.begin(&caller.tenant, &caller.author, true).await?;
         let work = erase(&mut transaction, &users, names, targets).await;
+        self.finish_erasure(transaction, work, dry_run).await
+    }
+
+    async fn finish_erasure(
+        &self,
+        mut transaction: Transaction<'_>,
+        work: Result<Erased, MemoryError>,
+        dry_run: bool,
+    ) -> Result<(Erased, Option<Receipt>), MemoryError> {
+        if let Ok(erased) = &work {
+            transaction.audit("erase", erased);
+        }
         let (erased, receipt) = transaction.close(work, dry_run).await?;
         if receipt.is_some() && !self.store.scrub().await.unwrap_or(false) {
             tracing::warn!("SQLite's write-ahead log may still hold erased data; erase again to clear it");
@@ -62,15 +87,8 @@ async fn erase(
         wave.append(&mut tx.chains_touching(vec![&Tag::User(user_id).stored()]).await?);
         tx.forbid(&[["user", user_id]]).await?;
     }
-    // A derived memory may repeat what it was derived from.
-    let (mut chains, mut revisions) = (BTreeSet::new(), BTreeSet::new());
-    while !wave.is_empty() {
-        let mut ids = tx.revisions(all(&wave)).await?;
-        chains.append(&mut wave);
-        wave = &tx.chains_touching(all(&ids)).await? - &chains;
-        revisions.append(&mut ids);
-    }
-    tx.erase_entries(all(&revisions)).await?;
+    let erased = erase_chains(transaction, wave).await?;
+    let tx = &mut transaction.store;
     for row in tx.mentioning(all(names)).await? {
         let mut grounding: Grounding = row.grounding.as_deref().and_then(body::decode).unwrap_or_default();
         grounding.pins.retain(|pin| !names.contains(&pin.entity));
@@ -83,7 +101,19 @@ async fn erase(
         }
         tx.erase_leftovers(&of_type[0].ty).await?;
     }
-    let erased = Erased { memories: chains.len(), revisions: revisions.len(), entities: targets.len() };
-    transaction.audit("erase", &erased);
-    Ok(erased)
+    Ok(Erased { entities: targets.len(), ..erased })
+}
+
+async fn erase_chains(transaction: &mut Transaction<'_>, mut wave: BTreeSet<String>) -> Result<Erased, MemoryError> {
+    let tx = &mut transaction.store;
+    // A derived memory may repeat what it was derived from.
+    let (mut chains, mut revisions) = (BTreeSet::new(), BTreeSet::new());
+    while !wave.is_empty() {
+        let mut ids = tx.revisions(all(&wave)).await?;
+        chains.append(&mut wave);
+        wave = &tx.chains_touching(all(&ids)).await? - &chains;
+        revisions.append(&mut ids);
+    }
+    tx.erase_entries(all(&revisions)).await?;
+    Ok(Erased { memories: chains.len(), revisions: revisions.len(), entities: 0 })
 }

@@ -14,6 +14,11 @@ pub enum MemoryError {
     NotFound(String),
     #[error("this key is bound to one user, and cannot act for another or change shared memories")]
     OtherUser,
+    /// It is the same for all that lies outside, whether or not that exists.
+    #[error("this key or token is held to one entity, and that is outside its reach")]
+    Outside,
+    #[error("{0} has too many descendants to go through; give `about`")]
+    TooManyDescendants(String),
     #[error("memory {id} has been superseded by {latest}; read that one, and act on it instead (M1)")]
     Superseded { id: String, latest: String },
     #[error("memory {id} is {}; write a new one instead", .state.code())]

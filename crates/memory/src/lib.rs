@@ -7,12 +7,14 @@
 //! A read loads each [`Entry`] (`lookups`, `reading`, `search`). `judging` gathers the evidence for a [`MemorySet`],
 //! `verdict` weighs it, and the result is a [`Memory`], which callers see as a [`Shown`].
 //!
+//! `holding` decides what a caller who is held to one entity may see and do (A1), and `redaction` what is left out of a memory.
+//! `merging` moves memories to another entity or user.
+//!
 //! In the background, `index` tracks the dirty memories, and `consolidation` merges and retires.
 
 mod admission;
 mod body;
 mod committing;
-mod condition;
 mod consolidation;
 mod corrections;
 mod endpoint;
@@ -20,14 +22,18 @@ mod entry;
 mod erasure;
 mod error;
 mod grounding;
+mod holding;
 mod index;
 mod judging;
 mod lint;
 mod lookups;
+mod merging;
 mod metadata;
+mod orphans;
 mod pinning;
 mod placement;
 mod reading;
+mod redaction;
 mod request;
 mod review;
 mod sampling;
@@ -57,6 +63,8 @@ pub use index::Indexer;
 pub use judging::{MemorySet, Premises};
 pub use lint::Lint;
 pub use lookups::PER_LOOKUP;
+pub use merging::{Merged, Move};
+pub use orphans::orphans;
 use parking_lot::Mutex;
 pub use reading::{Filter, History, Page};
 pub use request::{NewDependency, NewMemory, Statement};
@@ -77,6 +85,8 @@ pub struct Caller {
     pub author: Name,
     /// The only user whose memories it may touch, if it is bound to one.
     pub user_id: Option<Name>,
+    /// The entity that it is held to (A1), as `type:id`.
+    pub held_to: Option<Name>,
 }
 
 impl Caller {
@@ -84,23 +94,28 @@ impl Caller {
     pub fn user<'a>(&'a self, named: Option<&'a str>) -> Result<Option<&'a str>, MemoryError> {
         request::check_label("user_id", named)?;
         match (self.user_id.as_deref(), named) {
+            (bound, Some(_)) if self.held_to.is_some() && bound != named => Err(MemoryError::Outside),
             (Some(bound), Some(named)) if bound != named => Err(MemoryError::OtherUser),
             (bound, named) => Ok(bound.or(named)),
         }
     }
 
-    pub(crate) fn system(tenant: &str) -> Self {
-        Self { tenant: tenant.into(), author: SYSTEM.into(), user_id: None }
+    pub fn system(tenant: &str) -> Self {
+        Self { tenant: tenant.into(), author: SYSTEM.into(), user_id: None, held_to: None }
     }
 
-    fn may_read(&self, entry: &Entry) -> bool {
-        self.user_id.is_none()
-            || entry.body.user_id.is_none()
-            || self.user_id.as_deref() == entry.body.user_id.as_deref()
+    /// Whether it may see memories of this user. An empty string stands for the shared ones.
+    pub fn may_see_user(&self, user: &str) -> bool {
+        let is_unbound = self.user_id.is_none() && self.held_to.is_none();
+        user.is_empty() || is_unbound || self.user_id.as_deref() == Some(user)
     }
 
     fn may_change(&self, entry: &Entry) -> bool {
-        self.user_id.is_none() || self.user_id.as_deref() == entry.body.user_id.as_deref()
+        match (&self.user_id, &self.held_to) {
+            (Some(user), _) => entry.body.user_id.as_deref() == Some(user),
+            (None, Some(root)) => entry.row.author == *self.author && entry.body.held_to.as_deref() == Some(root),
+            (None, None) => true,
+        }
     }
 }
 

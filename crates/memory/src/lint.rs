@@ -1,12 +1,13 @@
 //! Memories that deserve a person's look. Nothing is changed.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use driftline_store::now;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{Action, Caller, Filter, Memories, MemoryError, State};
+use crate::{Action, Caller, Entry, Filter, Memories, Memory, MemoryError, State};
 
 const PAGE: usize = 1000;
 const MOST_LISTED: usize = 1000;
@@ -30,13 +31,23 @@ pub struct Remark {
 }
 
 impl Memories {
+    /// Each text as it is served. That depends on its verdict, which is taken from what is known.
+    async fn shown_texts(&self, entries: &[Arc<Entry>]) -> Result<Vec<String>, MemoryError> {
+        let judged = self.judge_quietly(entries.to_vec()).await?;
+        Ok(judged
+            .into_iter()
+            .map(|(entry, finding)| Memory::new(&entry, finding, 0.0).shown().text.into_owned())
+            .collect())
+    }
+
     /// Two memories disagree if they claim different values of one field, or give one subject different answers.
     pub async fn lint(&self, caller: &Caller, scope: Filter) -> Result<Lint, MemoryError> {
         let mut filter = Filter { state: Some(State::Active), limit: PAGE, ..scope };
         let (mut lint, mut answers) = (Lint::default(), HashMap::new());
         loop {
             let (entries, next) = self.page(caller, &filter).await?;
-            for entry in &entries {
+            let texts = self.shown_texts(&entries).await?;
+            for (entry, text) in entries.iter().zip(texts) {
                 let body = &entry.body;
                 // A subject with no entity is the user's own, so other users' answers to it are no disagreement.
                 let about = (body.about.clone(), body.user_id.clone().filter(|_| body.about.is_none()));
@@ -49,7 +60,7 @@ impl Memories {
                     (first != answer).then(|| id.clone())
                 });
                 let last_evidence =
-                    entry.acts.iter().rev().find(|act| matches!(act.action, Action::Confirm | Action::Dispute));
+                    entry.acts.iter().rev().find(|act| matches!(act.shown_action(), Action::Confirm | Action::Dispute));
                 let problems = [
                     (
                         "no_provenance",
@@ -61,7 +72,7 @@ impl Memories {
                 ];
                 lint.results.extend(problems.into_iter().filter(|(_, has)| *has).map(|(problem, _)| Remark {
                     id: entry.id.clone(),
-                    text: body.text.clone(),
+                    text: text.clone(),
                     problem,
                     other: other.clone().filter(|_| problem == "disagrees"),
                 }));

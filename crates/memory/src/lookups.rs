@@ -6,7 +6,7 @@ use driftline_core::{Freshness, Name};
 use driftline_fields::{Policy, Target, Weight};
 use driftline_store::{Logged, Part, RANKED_IN_A_RECORD, StoreError};
 
-use crate::{Entry, Kind, Memories, Memory, MemoryError};
+use crate::{Caller, Entry, Kind, Memories, Memory, MemoryError};
 
 /// A lookup includes at most this many stale memories, and as many others.
 pub const PER_LOOKUP: usize = 20;
@@ -87,15 +87,16 @@ impl Memories {
     /// A user's own memories, whatever they are about, and whether some were left out.
     pub async fn of_user(
         self: &Arc<Self>,
-        tenant: &Name,
+        caller: &Caller,
         user_id: &str,
         policy: Policy,
     ) -> Result<(Vec<Memory>, bool), MemoryError> {
+        let tenant = &caller.tenant;
         let mut rows = self.store.entries_of_user(tenant, user_id, RANKED_IN_A_RECORD as i64, false).await?;
         rows.extend(self.store.entries_of_user(tenant, user_id, RANKED_IN_A_RECORD as i64, true).await?);
         let mut entries = self.decode(tenant, rows)?;
         self.sort_by_rank(&mut entries);
-        let mut memories = self.judge(entries, policy).await?;
+        let mut memories = self.judge_for(caller, entries, policy).await?;
         let more = Memory::keep_within_room(&mut memories);
         Ok((memories, more))
     }

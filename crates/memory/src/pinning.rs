@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use driftline_core::{Timestamp, Value, ValuesFrom, Verdict, Watermark};
-use driftline_fields::{OnStale, Policy, Resolved, Selection, Want};
+use driftline_fields::{Narrowing, OnStale, Policy, Reach, Resolved, Selection, Want};
 
-use crate::body::Dependency;
+use crate::body::{Covers, Dependency};
 use crate::{Caller, Claim, Memories, MemoryError, NewDependency};
 
 /// How many memories deep a chain of dependencies may go.
@@ -23,9 +23,10 @@ impl Memories {
         let mut wants = Vec::new();
         for dependency in wanted {
             let Some(entity) = &dependency.entity else { continue };
-            let mut target = self.fields.exact_entity(&caller.tenant, entity).await?;
+            let (mut target, reach) = self.admit_entity(caller, entity, Reach::Public).await?;
             if let Some(name) = &dependency.relation {
                 target = self.fields.relation(&target, name)?;
+                caller.require_list(&target, reach)?;
             }
             // The source may have changed since the writer looked, with the event still on its way.
             let max_age = (target.ty.values == ValuesFrom::Reader).then_some(Duration::ZERO);
@@ -40,6 +41,7 @@ impl Memories {
             if let Some(id) = &dependency.memory {
                 pinned.push(Dependency { memory: Some(id.to_ascii_lowercase()), ..Dependency::default() });
             } else if let Some(resolved) = evidence.next() {
+                self.require_shown(caller, resolved).await?;
                 resolved.check_fields()?;
                 let dependency = pin(dependency, resolved)?;
                 if let Some((_, claim)) = claim.filter(|(about, claim)| dependency.is_on(about, &claim.field)) {
@@ -53,6 +55,13 @@ impl Memories {
 }
 
 impl Dependency {
+    /// Whether the relation route would give this version now, asked with or without this `where`.
+    pub(crate) fn is_version_of(&self, version: &Value, resolved: &Resolved) -> bool {
+        let of_matching = || resolved.narrowed(Narrowing { fields: None, ..self.narrowing() }).1;
+        resolved.relation_version().1.as_ref() == Some(version)
+            || of_matching().is_some_and(|members| members.version == *version)
+    }
+
     pub(crate) fn is_on(&self, entity: &str, field: &str) -> bool {
         self.entity.as_deref() == Some(entity) && self.field.as_deref() == Some(field) && self.unless.is_none()
     }
@@ -85,7 +94,7 @@ fn pin(given: &NewDependency, resolved: &Resolved) -> Result<Dependency, MemoryE
         }
     };
     let assumed = given.observed.is_none() && given.watermark.is_none() && given.unless.is_none();
-    Ok(Dependency {
+    let mut pinned = Dependency {
         entity: Some(entity),
         field: given.field.clone(),
         relation: given.relation.clone(),
@@ -96,7 +105,24 @@ fn pin(given: &NewDependency, resolved: &Resolved) -> Result<Dependency, MemoryE
         assumed,
         any_change: given.any_change,
         unless: given.unless.clone(),
-    })
+        equal: given.equal.clone(),
+        fields: given.fields.clone(),
+        outside: false,
+        covers: None,
+    };
+    if given.relation.is_some() {
+        resolved.check_narrowing(pinned.narrowing())?;
+        pinned.covers = covers(&pinned, resolved);
+    }
+    Ok(pinned)
+}
+
+/// What a relation dependency covers, if the relation is still as its writer saw it.
+fn covers(dependency: &Dependency, resolved: &Resolved) -> Option<Covers> {
+    dependency.observed.as_ref().filter(|observed| dependency.is_version_of(observed, resolved))?;
+    let fields = dependency.fields.clone().unwrap_or_else(|| resolved.member_columns());
+    let members = resolved.narrowed(Narrowing { fields: Some(&fields), ..dependency.narrowing() }).1?;
+    Some(Covers { fields, version: members.version })
 }
 
 pub(crate) fn is_gone(resolved: &Resolved) -> bool {

@@ -60,6 +60,7 @@ pub(crate) fn revision(twin: &Entry, new: &Body) -> Body {
         expires_at: new.expires_at.or(old.expires_at),
         metadata: if relabels(old, new) { new.metadata.clone() } else { old.metadata.clone() },
         quarantine: None,
+        held_to: new.held_to.clone(),
         ..old.clone()
     }
 }
@@ -76,4 +77,9 @@ pub(crate) fn check_precedence(old: &Entry, new: &Body, named: bool) -> Result<(
         return Ok(());
     };
     Err(MemoryError::Outranked { id: old.id.clone(), why })
+}
+
+/// A1: of the shared memories, a writer that is held to an entity replaces only those that it wrote.
+pub(crate) fn may_replace(author: &str, new: &Body, old: &Entry) -> bool {
+    new.held_to.is_none() || new.user_id.is_some() || old.row.author == author && old.body.held_to == new.held_to
 }

@@ -4,12 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use driftline_core::{Name, Timestamp, Value};
-use driftline_fields::{OnStale, Policy};
-use driftline_store::{EntryFilter, EntryRow, StateFilter, StoreError, Tag};
+use driftline_fields::{OnStale, Policy, Reach};
+use driftline_store::{EntryFilter, EntryRow, Homes, StateFilter, StoreError, Tag};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::entry::Act;
 use crate::request::{check_column, check_label};
 use crate::{Action, Caller, Entry, Memories, Memory, MemoryError, State};
 
@@ -42,6 +41,7 @@ pub(crate) struct Scope<'a> {
     targets: Vec<String>,
     depends_on: Option<String>,
     user_ids: Option<Vec<&'a str>>,
+    homes: Option<Homes>,
 }
 
 impl Scope<'_> {
@@ -55,6 +55,7 @@ impl Scope<'_> {
                 (None, None) => StateFilter::Any,
             },
             home: self.subject.as_deref(),
+            shared_within: self.homes.as_ref(),
             user_ids: self.user_ids.clone(),
             agent_id: filter.agent_id.as_deref(),
             run_id: filter.run_id.as_deref(),
@@ -109,14 +110,14 @@ pub struct PastAct {
 impl Memories {
     /// Always from the store, so that a confirmed memory can be read from any replica at once (M5).
     pub async fn find(&self, caller: &Caller, id: &str) -> Result<Arc<Entry>, MemoryError> {
-        let missing = || MemoryError::NotFound(id.chars().take(64).collect());
+        let missing = || caller.cannot_find(id);
         let id = uuid::Uuid::try_parse(id).map_err(|_| missing())?.to_string();
-        self.load(&caller.tenant, vec![&id]).await?.pop().filter(|entry| caller.may_read(entry)).ok_or_else(missing)
+        self.readable(caller, self.load(&caller.tenant, vec![&id]).await?).await?.pop().ok_or_else(missing)
     }
 
     pub async fn get(self: &Arc<Self>, caller: &Caller, id: &str, policy: Policy) -> Result<Memory, MemoryError> {
         let entry = self.find(caller, id).await?;
-        self.judge(vec![entry], policy).await?.pop().ok_or_else(|| MemoryError::NotFound(id.into()))
+        self.judge_for(caller, vec![entry], policy).await?.pop().ok_or_else(|| caller.cannot_find(id))
     }
 
     pub async fn list(self: &Arc<Self>, caller: &Caller, filter: &Filter, policy: Policy) -> Result<Page, MemoryError> {
@@ -124,7 +125,12 @@ impl Memories {
             self.list_stale(caller, filter, policy).await?
         } else {
             let (entries, next_cursor) = self.page(caller, filter).await?;
-            Page { results: self.judge(entries, policy).await?, next_cursor, total: None, memories_withheld: None }
+            Page {
+                results: self.judge_for(caller, entries, policy).await?,
+                next_cursor,
+                total: None,
+                memories_withheld: None,
+            }
         };
         if policy.on_stale == OnStale::Refuse {
             page.memories_withheld = Some(Memory::withhold_doubtful(&mut page.results));
@@ -145,8 +151,8 @@ impl Memories {
             let wanted = EntryFilter { before: cursor.as_deref(), ..scope.entries(filter) };
             let rows = self.store.list_entries(&caller.tenant, &wanted).await?;
             cursor = rows.get(filter.limit).map(|last| last.id.clone());
-            for row in rows {
-                let entry = Entry::as_of(&self.fields, &caller.tenant, row, filter.as_of)?;
+            let found = rows.into_iter().map(|row| Entry::as_of(&self.fields, &caller.tenant, row, filter.as_of));
+            for entry in self.readable(caller, found.collect::<Result<_, _>>()?).await? {
                 if scope.admits(&entry) && filter.state.is_none_or(|state| state == entry.state) {
                     entries.push(entry);
                 }
@@ -163,21 +169,23 @@ impl Memories {
         if filter.cursor.as_deref().is_some_and(|cursor| uuid::Uuid::try_parse(cursor).is_err()) {
             return Err(MemoryError::Invalid("cursor is not a next_cursor from an earlier page".into()));
         }
-        let (subject, mut targets) = self.narrow(&caller.tenant, filter).await?;
-        let depends_on = self.named(&caller.tenant, "depends_on", filter.depends_on.as_deref()).await?;
+        let (subject, mut targets) = self.narrow(caller, filter).await?;
+        let depends_on = self.named(caller, "depends_on", filter.depends_on.as_deref()).await?;
         targets.extend(depends_on.clone());
-        let mentioned = self.named(&caller.tenant, "mentions", filter.mentions.as_deref()).await?;
+        let mentioned = self.named(caller, "mentions", filter.mentions.as_deref()).await?;
         targets.extend(mentioned.as_deref().map(|entity| Tag::Mention(entity).stored()));
         // A key that is bound to a user sees the shared memories too, unless it asks for that user's.
         let user = caller.user(filter.user_id.as_deref())?;
         let user_ids = user.map(|user| if filter.user_id.is_some() { vec![user] } else { vec![user, ""] });
-        Ok(Scope { subject, targets, depends_on, user_ids })
+        let user_ids = user_ids.or(caller.held_to.as_ref().map(|_| vec![""]));
+        let (homes, _) = self.homes(caller, subject.as_deref()).await?;
+        Ok(Scope { subject, targets, depends_on, user_ids, homes })
     }
 
     /// Checks a filter, and gives its subject and the targets that it requires.
     pub(crate) async fn narrow(
         &self,
-        tenant: &str,
+        caller: &Caller,
         filter: &Filter,
     ) -> Result<(Option<String>, Vec<String>), MemoryError> {
         if filter.stale && (filter.state.is_some_and(|state| state != State::Active) || filter.as_of.is_some()) {
@@ -187,35 +195,42 @@ impl Memories {
         }
         check_label("agent_id", filter.agent_id.as_deref())?;
         check_label("run_id", filter.run_id.as_deref())?;
-        let labels = self.required_labels(tenant, filter.metadata.as_ref())?;
-        Ok((self.named(tenant, "about", filter.about.as_deref()).await?, labels))
+        let labels = self.required_labels(&caller.tenant, filter.metadata.as_ref())?;
+        Ok((self.named(caller, "about", filter.about.as_deref()).await?, labels))
     }
 
     /// The entity that the parameter `name` gives, as memories spell it.
-    pub async fn named(&self, tenant: &str, name: &str, entity: Option<&str>) -> Result<Option<String>, MemoryError> {
+    pub async fn named(
+        &self,
+        caller: &Caller,
+        name: &str,
+        entity: Option<&str>,
+    ) -> Result<Option<String>, MemoryError> {
         check_column(name, entity, crate::body::MAX_ENTITY_BYTES)?;
         match entity {
-            Some(entity) => self.canonical_subject(tenant, entity).await.map(Some),
+            Some(entity) => self.admit_subject(caller, entity, Reach::Public).await.map(Some),
             None => Ok(None),
         }
     }
 
     pub async fn history(self: &Arc<Self>, caller: &Caller, id: &str, policy: Policy) -> Result<History, MemoryError> {
         let rows = self.store.chains(&caller.tenant, vec![&self.find(caller, id).await?.row.chain]).await?;
-        let entries = self.decode(&caller.tenant, in_chain_order(rows))?;
-        let acts = entries.iter().flat_map(|entry| {
-            entry.acts.iter().filter(|act| !act.revival).cloned().map(
-                |Act { action, author, at, note, witness, .. }| PastAct {
+        let entries = self.readable(caller, self.decode(&caller.tenant, in_chain_order(rows))?).await?;
+        let mut acts = Vec::new();
+        for entry in &entries {
+            for act in entry.acts.iter().filter(|act| !act.revival) {
+                acts.push(PastAct {
                     memory: entry.id.clone(),
-                    action,
-                    author,
-                    at,
-                    note,
-                    counted: witness.is_some(),
-                },
-            )
-        });
-        Ok(History { acts: acts.collect(), results: self.judge(entries, policy).await? })
+                    action: act.shown_action(),
+                    author: act.author.clone(),
+                    at: act.at,
+                    // A note may name anything, and one of a merge names the loser.
+                    note: act.note.clone().filter(|_| caller.held_to.is_none() || *act.author == *caller.author),
+                    counted: act.witness.is_some(),
+                });
+            }
+        }
+        Ok(History { acts, results: self.judge_for(caller, entries, policy).await? })
     }
 
     pub(crate) async fn load(&self, tenant: &Name, ids: Vec<&str>) -> Result<Vec<Arc<Entry>>, StoreError> {

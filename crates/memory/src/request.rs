@@ -1,11 +1,12 @@
 //! What a writer sends, and the checks that need no I/O.
 
-use driftline_core::{Name, Timestamp, Value, Volatility, objects, present};
+use std::collections::BTreeMap;
+
+use driftline_core::{Condition, Name, Timestamp, Value, Volatility, objects, present};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::body::{Body, MAX_ENTITY_BYTES};
-use crate::condition::Condition;
 use crate::metadata::{MAX_VALUES, filterable};
 use crate::{Claim, Kind, MemoryError, Provenance};
 
@@ -83,6 +84,14 @@ pub struct NewDependency {
     /// Stand whatever the field's value is, unless it meets this.
     #[serde(default, deserialize_with = "objects::optional")]
     pub unless: Option<Condition>,
+    /// Of a relation, only the children that have these values count: `{"status": "open"}`.
+    #[serde(default, rename = "where", skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub equal: Option<BTreeMap<Name, Value>>,
+    /// Of a relation's children, only these fields count. With `[]`, only which children there are.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Vec<String>>)]
+    pub fields: Option<Vec<Name>>,
 }
 
 /// Evidence for or against a memory.
@@ -165,6 +174,10 @@ impl NewDependency {
         };
         require(shaped, || {
             format!("depends_on[{n}] must have entity and field, entity and relation, or memory alone")
+        })?;
+        let is_narrowed = self.equal.is_some() || self.fields.is_some();
+        require(!is_narrowed || self.relation.is_some() && !self.any_change, || {
+            format!("depends_on[{n}]: where and fields go with a relation, and not with any_change")
         })?;
         require(!self.any_change || self.watermark.is_some() && self.as_of.is_some(), || {
             format!("depends_on[{n}]: any_change needs the watermark and as_of that the lookup gave (M3)")

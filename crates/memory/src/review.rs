@@ -155,16 +155,27 @@ impl Memories {
     ) -> Result<Option<Vec<Dependency>>, MemoryError> {
         let (body, claim) = (&entry.body, entry.body.about.as_deref().zip(entry.body.claim.as_ref()));
         let again = |old: &Dependency| {
-            let Dependency { entity, field, relation, memory, unless, .. } = old.clone();
+            let Dependency { entity, field, relation, memory, unless, equal, fields, .. } = old.clone();
             let observed =
                 claim.filter(|(about, claim)| old.is_on(about, &claim.field)).map(|(_, claim)| claim.value.clone());
-            NewDependency { entity, field, relation, memory, unless, observed, ..NewDependency::default() }
+            NewDependency {
+                entity,
+                field,
+                relation,
+                memory,
+                unless,
+                equal,
+                fields,
+                observed,
+                ..NewDependency::default()
+            }
         };
         let mut pins = self.pin(caller, &body.depends_on.iter().map(again).collect::<Vec<_>>(), claim, started).await?;
         let mut moved = false;
         for (new, old) in pins.iter_mut().zip(&body.depends_on) {
             new.any_change = old.any_change && new.as_of.is_some();
-            moved |= new.observed != old.observed || new.any_change;
+            moved |=
+                new.observed != old.observed || new.entity != old.entity || new.covers != old.covers || new.any_change;
         }
         let readable = body::Body { depends_on: pins.clone(), ..body.clone() }.survives_storage();
         Ok((moved && readable).then_some(pins))
@@ -206,7 +217,7 @@ fn witness(entry: &Entry, act: &Act, statement: &Statement) -> Option<String> {
     let is_writer = [name(own_reference, &entry.row.author), name(None, &entry.row.author)].contains(&witness);
     let cites_itself = from.reference.as_deref().is_some_and(|reference| reference.contains(&entry.id));
     let repeats = entry.acts.iter().any(|past| {
-        past.action == act.action
+        past.shown_action() == act.action
             && (past.witness.as_ref() == Some(&witness) || from.reference.is_none() && past.author == act.author)
     });
     // A writer may well dispute its own memory, once.

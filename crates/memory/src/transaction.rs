@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use driftline_core::{Name, Timestamp};
-use driftline_store::{Among, AuditRow, EntryRow, MemoryTx, NewEntry, Receipt, now};
+use driftline_store::{Among, AuditRow, EntryRow, MemoryTx, NewEntry, Receipt, Rehomed, now};
 use serde::Serialize;
 
 use crate::body::{self, Body};
@@ -96,6 +96,9 @@ impl Transaction<'_> {
         let revised;
         let (body, replaced) = match placement::among_twins(body, replaced, &twins, sticky) {
             Placement::New => (body, replaced),
+            Placement::Revises(twin) if !placement::may_replace(self.author, body, twin) => {
+                return Err(MemoryError::Outside);
+            }
             Placement::Repeats(twin) => {
                 let outcome = if twin.state == State::Quarantined { Outcome::Quarantined } else { Outcome::Duplicate };
                 return Ok(Placed { id: twin.id.clone(), outcome, row: None });
@@ -111,6 +114,9 @@ impl Transaction<'_> {
             None => self.holder_of_subject(body).await?,
         };
         if let Some(old) = &old {
+            if !placement::may_replace(self.author, &new.body, old) {
+                return Err(MemoryError::Outside);
+            }
             placement::check_precedence(old, body, replaced.is_some())?;
         }
         // What is in quarantine displaces nothing.
@@ -207,7 +213,7 @@ impl Transaction<'_> {
             agent_id,
             run_id,
             topic: &self.topic(body),
-            turn: &self.key(&body.turn_id, [&body.user_id, &body.agent_id, &body.run_id]),
+            turn: &self.turn(body),
             rank: entry::order(body.pinned, body.confidence, at, self.memories.settings.half_life),
             fingerprint: &self.fingerprint(body),
         };
@@ -226,11 +232,33 @@ impl Transaction<'_> {
 
     /// Adds an act as it is, and returns the entry after it.
     pub async fn replay(&mut self, entry: &Entry, act: &Act) -> Result<Arc<Entry>, MemoryError> {
-        let (act, mut row) = (body::encode(act), entry.row.clone());
+        let mut row = entry.row.clone();
+        if let Some(moved) = &act.moved {
+            let mut body = entry.body.clone();
+            moved.apply(&mut body);
+            self.rehome(&mut row, &body).await?;
+        }
+        let act = body::encode(act);
         row.acts.push(act.clone());
         let after = Entry::load(&self.memories.fields, self.tenant, row)?;
         self.store.act(&entry.row, &act, after.state.code(), after.order(self.memories.settings.half_life)).await?;
         Ok(after)
+    }
+
+    async fn rehome(&mut self, row: &mut EntryRow, body: &Body) -> Result<(), MemoryError> {
+        let new = Rehomed {
+            home: body.home().unwrap_or_default(),
+            user_id: body.user_id.as_deref().unwrap_or_default(),
+            topic: &self.topic(body),
+            turn: &self.turn(body),
+            fingerprint: &self.fingerprint(body),
+            targets: &body.targets(),
+        };
+        self.store.rehome(row, &new).await?;
+        row.home = new.home.into();
+        row.user_id = new.user_id.into();
+        self.sizes.clear();
+        Ok(())
     }
 
     /// Records an operation on many memories, by its counts.
@@ -283,7 +311,7 @@ impl Transaction<'_> {
         if body.turn_id.is_none() {
             return Ok(());
         }
-        let turn = self.key(&body.turn_id, [&body.user_id, &body.agent_id, &body.run_id]);
+        let turn = self.turn(body);
         for other in self.find(Among::Turn(&turn)).await? {
             match (body.automatic, other.body.automatic) {
                 (true, false) => return Err(MemoryError::Suppressed { explicit: other.id.clone() }),
@@ -302,6 +330,13 @@ impl Transaction<'_> {
 
     fn topic(&self, body: &Body) -> String {
         self.key(&body.subject, [&body.user_id, &body.about])
+    }
+
+    fn turn(&self, body: &Body) -> String {
+        match body.held_to {
+            Some(_) => self.key(&body.turn_id, [&body.user_id, &body.agent_id, &body.run_id, &body.held_to]),
+            None => self.key(&body.turn_id, [&body.user_id, &body.agent_id, &body.run_id]),
+        }
     }
 
     /// A digest of a label within its scope, or nothing if there is no label.

@@ -1,7 +1,7 @@
 //! M3: what the evidence says about one dependency, and how several findings add up.
 
 use driftline_core::{Freshness, Judged, Name, Reason, Timestamp, Value, Verdict, Watermark};
-use driftline_fields::Resolved;
+use driftline_fields::{Narrowing, Resolved};
 
 use crate::body::Dependency;
 use crate::grounding::Pin;
@@ -94,7 +94,8 @@ impl Dependency {
         if matches!(judged.verdict.reason(), Some(Reason::NotServed | Reason::Erased)) {
             return judged.verdict.into();
         }
-        let change = Change { was: self.observed.clone(), ..self.change() };
+        let was = self.observed.clone().filter(|_| !resolved.want.target.ty.is_personal(field));
+        let change = Change { was, ..self.change() };
         if existence.value == Some(false) && existence.verdict.is_fresh() {
             let gone =
                 Finding { freshness: Freshness::Gone, reason: Some(Reason::Deleted), ..existence.verdict.into() };
@@ -113,7 +114,7 @@ impl Dependency {
         }
         let watermark = resolved.watermark(field);
         let untouched = self.saw().map(|saw| resolved.untouched(field, saw));
-        let mut finding = self.weigh(&judged, watermark, untouched);
+        let mut finding = self.weigh(self.observed.as_ref(), &judged, watermark, untouched);
         if finding.freshness == Freshness::Stale {
             let now = judged.value.filter(|_| judged.verdict.freshness() != Freshness::Stale);
             if let (Some(value), Some(as_of), true) = (&now, finding.as_of, judged.verdict.is_fresh()) {
@@ -127,19 +128,31 @@ impl Dependency {
     }
 
     fn judge_relation(&self, resolved: &Resolved) -> Finding {
-        let (verdict, version) = resolved.relation_version();
+        let fields = self.covers.as_ref().map(|covers| &covers.fields[..]);
+        let (verdict, members) = resolved.narrowed(Narrowing { fields, ..self.narrowing() });
+        let pinned = self.covers.as_ref().map(|covers| &covers.version).or(self.observed.as_ref());
+        let version = match pinned {
+            Some(pinned) if self.covers.is_none() && self.is_version_of(pinned, resolved) => Some(pinned.clone()),
+            _ => members.map(|members| members.version),
+        };
         let evidence = resolved.evidence();
         let saw = self.saw().zip(resolved.want.target.relation.as_ref());
         let untouched = saw.map(|(saw, relation)| evidence.relation_untouched(relation, saw, resolved.oldest(None)));
         let version = Judged { value: version, raw: false, verdict };
-        let finding = self.weigh(&version, evidence.relation_watermark(), untouched);
+        let finding = self.weigh(pinned, &version, evidence.relation_watermark(), untouched);
         if finding.freshness == Freshness::Stale { finding.with(self.change()) } else { finding }
     }
 
-    fn weigh(&self, judged: &Judged<Value>, watermark: Watermark, untouched: Option<Verdict>) -> Finding {
+    fn weigh(
+        &self,
+        pinned: Option<&Value>,
+        judged: &Judged<Value>,
+        watermark: Watermark,
+        untouched: Option<Verdict>,
+    ) -> Finding {
         let own = Finding::from(judged.verdict);
         let overruled = |freshness, reason| Finding { freshness, reason: Some(reason), ..own.clone() };
-        let by_value = match self.observed.as_ref().map(|pinned| judged.agrees_with(pinned)) {
+        let by_value = match pinned.map(|pinned| judged.agrees_with(pinned)) {
             _ if own.freshness == Freshness::Stale => own,
             Some(Some(true)) => own,
             Some(Some(false)) => overruled(Freshness::Stale, Reason::ValueDiffers),

@@ -1,6 +1,7 @@
 //! A memory as callers see it: the stored entry, and a verdict made for this request.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use driftline_core::{Freshness, Name, Reason, Timestamp, Value, Volatility};
@@ -10,7 +11,7 @@ use utoipa::{PartialSchema, ToSchema};
 
 use crate::body::Dependency;
 use crate::verdict::Finding;
-use crate::{Claim, Entry, GroundingStatus, Kind, Mention, Provenance, State};
+use crate::{Claim, Entry, GroundingStatus, Kind, Mention, Provenance, State, redaction};
 
 /// An entry with its verdict. It is served as a [`Shown`].
 #[derive(Clone, Debug)]
@@ -26,6 +27,10 @@ pub struct Memory {
     correction: Option<Claim>,
     pub confidence: f64,
     pub rank: f64,
+    /// These three say what `redaction` leaves out.
+    pub(crate) cleaned_text: Option<String>,
+    pub(crate) earlier_dependencies: Vec<usize>,
+    pub(crate) inside: Option<Arc<HashSet<String>>>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -78,7 +83,8 @@ pub struct Shown<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub run_id: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub provenance: Option<&'a Provenance>,
+    #[schema(value_type = Option<Provenance>)]
+    pub provenance: Option<Cow<'a, Provenance>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subject: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -130,6 +136,10 @@ pub struct Change {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[schema(required = false)]
     pub gone: bool,
+    /// What has changed lies outside the caller's reach.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    pub outside: bool,
 }
 
 impl Memory {
@@ -140,12 +150,18 @@ impl Memory {
 
     pub(crate) fn new(entry: &Arc<Entry>, finding: Finding, rank: f64) -> Self {
         let mut mentions = entry.mentions.clone();
-        if !finding.withdrawn.is_empty() {
-            let kept = entry.served_pins().filter(|pin| !finding.withdrawn.contains(pin));
+        let earlier_pins = redaction::earlier_personal(entry, &finding.changes);
+        let earlier_dependencies = redaction::earlier_dependencies(entry, &finding.changes);
+        if !finding.withdrawn.is_empty() || !earlier_pins.is_empty() {
+            let kept =
+                entry.served_pins().filter(|pin| !finding.withdrawn.contains(pin) && !earlier_pins.contains(pin));
             mentions = kept.filter_map(|pin| pin.mention(&entry.body.text)).collect();
         }
         Self {
             entry: entry.clone(),
+            cleaned_text: redaction::cleaned_text(entry, &earlier_pins, &earlier_dependencies),
+            earlier_dependencies,
+            inside: None,
             score: None,
             freshness: finding.freshness,
             reason: finding.reason,
@@ -161,6 +177,10 @@ impl Memory {
 
     pub(crate) fn entry(&self) -> &Entry {
         &self.entry
+    }
+
+    pub(crate) fn shared_entry(&self) -> Arc<Entry> {
+        self.entry.clone()
     }
 
     /// `None` once its text has been grounded.
@@ -190,22 +210,9 @@ impl Memory {
     pub fn shown(&self) -> Shown<'_> {
         let entry = &*self.entry;
         let body = &entry.body;
-        let mut text = Cow::from(&body.text);
-        let mut claim = body.claim.as_ref();
-        let mut depends_on = Cow::from(&body.depends_on);
-        for (n, (dependency, target)) in body.depends_on.iter().zip(&entry.targets).enumerate() {
-            let Some((target, field)) = target.as_ref().zip(dependency.field.as_ref()) else { continue };
-            // A field that has since been excluded is not served through the memories that hold its value.
-            if !target.ty.serves(field) {
-                depends_on.to_mut()[n].observed = None;
-                if claim.take_if(|claim| claim.field == *field).is_some() && entry.row.author == crate::SYSTEM {
-                    text = format!("The {field} of {} is not served.", target.key).into();
-                }
-            }
-        }
-        Shown {
+        let mut shown = Shown {
             id: &entry.id,
-            text,
+            text: Cow::from(&body.text),
             score: self.score,
             freshness: self.freshness,
             reason: self.reason,
@@ -220,13 +227,13 @@ impl Memory {
             kind: body.kind,
             volatility: body.volatility,
             about: body.about.as_deref(),
-            claim,
-            depends_on,
+            claim: body.claim.as_ref(),
+            depends_on: Cow::from(&body.depends_on),
             grounding: self.grounding(),
             user_id: body.user_id.as_deref(),
             agent_id: body.agent_id.as_deref(),
             run_id: body.run_id.as_deref(),
-            provenance: body.provenance.as_ref(),
+            provenance: body.provenance.as_ref().map(Cow::Borrowed),
             subject: body.subject.as_deref(),
             overturned_by: body.overturned_by.as_deref(),
             expires_at: body.expires_at,
@@ -239,7 +246,9 @@ impl Memory {
             verified_at: entry.verified_at,
             supersedes: entry.row.prev.as_deref(),
             superseded_by: entry.superseded_by.as_deref(),
-        }
+        };
+        self.redact(&mut shown);
+        shown
     }
 }
 

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use driftline_core::{Name, Timestamp, Volatility};
-use driftline_fields::{FieldsError, Policy};
+use driftline_core::{Condition, Name, Timestamp, Volatility};
+use driftline_fields::{Policy, Reach};
 use driftline_store::{EntryRow, Receipt};
 use serde::Serialize;
 
 use crate::body::Body;
 use crate::committing::{Attempt, Write};
-use crate::condition::Condition;
 use crate::pinning::MAX_DEPTH;
 use crate::transaction::Prepared;
 use crate::{Caller, Entry, Memories, Memory, MemoryError, NewDependency, NewMemory};
@@ -54,7 +53,8 @@ impl Memories {
     ) -> Result<Written, MemoryError> {
         let attempt = idempotency_key.map(|key| {
             let (digester, request) = (self.store.digester(), serde_json::to_string(&new).unwrap_or_default());
-            let key = digester.hex([caller.user_id.as_deref().unwrap_or_default(), key]);
+            let scope = [caller.user_id.as_deref().unwrap_or_default(), key];
+            let key = digester.hex(scope.into_iter().chain(caller.held_to.as_deref()));
             Attempt { key, request: digester.hex([&*request]) }
         });
         // A retry gets its first receipt, even if the memory would be refused by now.
@@ -76,7 +76,9 @@ impl Memories {
     ) -> Result<Memory, MemoryError> {
         let Some(row) = written.row.clone() else { return self.get(caller, &written.id, policy).await };
         let entry = Entry::load(&self.fields, &caller.tenant, row)?;
-        Ok(self.judge(vec![entry], policy).await?.remove(0))
+        let mut judged = self.judge(vec![entry], policy).await?;
+        self.hide_outside(caller, &mut judged).await?;
+        Ok(judged.remove(0))
     }
 
     /// All that comes before the transaction.
@@ -102,7 +104,11 @@ impl Memories {
 
     pub(crate) async fn find_own(&self, caller: &Caller, id: &str) -> Result<Arc<Entry>, MemoryError> {
         let entry = self.find(caller, id).await?;
-        if caller.may_change(&entry) { Ok(entry) } else { Err(MemoryError::OtherUser) }
+        match caller.held_to {
+            _ if caller.may_change(&entry) => Ok(entry),
+            Some(_) => Err(MemoryError::Outside),
+            None => Err(MemoryError::OtherUser),
+        }
     }
 
     async fn compose(
@@ -119,8 +125,11 @@ impl Memories {
         if old.is_some_and(|old| old.user_id != user_id) {
             return Err(MemoryError::Invalid("a memory can supersede only one with the same user_id".into()));
         }
-        let about = match inherited(new.about, |old| &old.about) {
-            Some(about) => Some(self.canonical_subject(&caller.tenant, &about).await?),
+        // Without one, a held caller's memory would be listed under a public dependency, or be the whole tenant's.
+        let held_to = caller.held_to.as_deref().map(String::from);
+        let default_about = held_to.clone().filter(|_| user_id.is_none() || !new.depends_on.is_empty());
+        let about = match inherited(new.about, |old| &old.about).or(default_about) {
+            Some(about) => Some(self.admit_subject(caller, &about, Reach::Own).await?),
             None => None,
         };
         let on_about = |what: &str, field: Name| match &about {
@@ -141,9 +150,8 @@ impl Memories {
             }
         }
         if let Some(text) = &new.overturned_when {
-            let problem =
-                r#"overturned_when must be a field, one of == != < <= > >=, and a JSON value: status != "open""#;
-            let (field, condition) = Condition::parse(text).ok_or_else(|| MemoryError::Invalid(problem.into()))?;
+            let problem = || MemoryError::Invalid(format!("overturned_when must be {}", Condition::FORM));
+            let (field, condition) = Condition::parse(text).ok_or_else(problem)?;
             wanted.push(NewDependency { unless: Some(condition), ..on_about("overturned_when", field)? });
         }
         Ok(Body {
@@ -170,6 +178,7 @@ impl Memories {
             ceiling: None,
             quarantine: None,
             replaces: None,
+            held_to,
         })
     }
 
@@ -201,14 +210,5 @@ impl Memories {
             }
         }
         Ok(())
-    }
-
-    /// A memory may be about something that no source has, such as `project:apollo`. That is kept as it is written.
-    pub async fn canonical_subject(&self, tenant: &str, about: &str) -> Result<String, MemoryError> {
-        match self.fields.exact_entity(tenant, about).await {
-            Ok(target) => Ok(target.key.to_string()),
-            Err(FieldsError::UnknownType { .. }) => Ok(about.to_owned()),
-            Err(error) => Err(error.into()),
-        }
     }
 }

@@ -12,6 +12,26 @@ use crate::{ReadError, TableShape};
 #[async_trait]
 pub(crate) trait Engine: Send + Sync {
     async fn describe(self: Arc<Self>, ty: &EntityType, deadline: Instant) -> Result<Box<dyn Table>, ReadError>;
+
+    /// `tables` are as [`Table::name`] gives them.
+    async fn begin_shared(&self, tables: &[&str], deadline: Instant) -> Result<Transaction<'_>, ReadError>;
+}
+
+/// One in which several queries see one committed state (F14).
+pub(crate) enum Transaction<'a> {
+    Postgres(crate::postgres::Session<'a>),
+    MySql(crate::mysql::Session<'a>),
+    Sqlite(sqlx::SqliteConnection),
+}
+
+impl Transaction<'_> {
+    pub async fn end(self) {
+        match self {
+            Self::Postgres(session) => session.end().await,
+            Self::MySql(session) => session.end().await,
+            Self::Sqlite(_) => {}
+        }
+    }
 }
 
 /// A table as it was when it was described.
@@ -19,13 +39,26 @@ pub(crate) trait Engine: Send + Sync {
 pub(crate) trait Table: Send + Sync {
     fn shape(&self) -> TableShape;
 
-    async fn select(&self, query: &Query, deadline: Instant) -> Result<Selected, Failure>;
+    /// Quoted.
+    fn name(&self) -> &str;
+
+    /// With no `shared` transaction, it has one of its own.
+    async fn select(
+        &self,
+        query: &Query,
+        shared: Option<&mut Transaction<'_>>,
+        deadline: Instant,
+    ) -> Result<Selected, Failure>;
 }
 
 /// Columns are named by their place in [`TableShape::columns`].
 pub(crate) struct Query {
     pub columns: Vec<usize>,
     pub filter: Filter,
+    /// The columns of the filter that are compared in lower case.
+    pub caseless: Vec<usize>,
+    /// Rows in which this column is set are of no use. Saying so lets a partial index serve.
+    pub unset: Option<usize>,
     pub limit: i64,
 }
 
@@ -50,6 +83,14 @@ pub(crate) enum Failure {
 }
 
 impl Failure {
+    /// For when the table has been described anew, and that did not help.
+    pub fn into_error(self, ty: &EntityType) -> ReadError {
+        match self {
+            Self::Outdated(how) => ReadError::Mapping(format!("table {} could not be read: {how}", ty.table.0)),
+            Self::Other(error) => error,
+        }
+    }
+
     pub fn columns_changed() -> Self {
         Self::Outdated("its columns changed during the read".into())
     }

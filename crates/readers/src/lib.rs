@@ -4,6 +4,7 @@
 //! are spelled as a feed of the same table would spell them.
 
 mod breaker;
+mod described;
 mod engine;
 mod error;
 mod files;
@@ -26,6 +27,6 @@ pub use files::is_files;
 pub use heartbeat::Heartbeat;
 pub use http::{HttpSettings, OAuth, check_header, check_http_url, is_http};
 pub use reader::{MAX_IDS, Reader};
-pub use reading::{Reading, SourceRow, TableShape};
+pub use reading::{Reading, SourceRow, TableShape, Wanted};
 pub use requester::Requester;
 pub use settings::{Settings, check_url};

@@ -1,6 +1,6 @@
 //! The guarded reader of one source.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -10,13 +10,14 @@ use parking_lot::RwLock;
 use secrecy::ExposeSecret;
 use tokio::time::Instant;
 
-use crate::engine::{Engine, Failure, Filter, Query, Table, key_places, place_of};
+use crate::described::Described;
+use crate::engine::{Engine, Failure};
 use crate::files::{Files, is_files};
 use crate::guard::Guard;
 use crate::http::{Http, is_http};
 use crate::metrics::Metrics;
 use crate::settings::engine_for;
-use crate::{ReadError, Reading, Settings, SourceRow, TableShape};
+use crate::{ReadError, Reading, Settings, SourceRow, TableShape, Wanted};
 
 /// The most ids that one [`Reader::read`] takes.
 pub const MAX_IDS: usize = 1000;
@@ -34,12 +35,6 @@ enum Access {
     Sql(Arc<dyn Engine>),
     Http(Box<Http>),
     Files(Files),
-}
-
-#[derive(Clone, Copy)]
-enum Wanted<'a> {
-    Ids(&'a [EntityId]),
-    Where(&'a [(Name, String)], usize),
 }
 
 impl Reader {
@@ -138,6 +133,65 @@ impl Reader {
         equal: &[(Name, String)],
         limit: usize,
     ) -> Result<Reading, ReadError> {
+        self.search(ty, Wanted::Where(equal, limit)).await
+    }
+
+    /// The same, as the type's `find_by` compares them.
+    pub async fn find(&self, ty: &EntityType, equal: &[(Name, String)], limit: usize) -> Result<Reading, ReadError> {
+        self.search(ty, Wanted::Like(equal, limit)).await
+    }
+
+    pub fn has_transactions(&self) -> bool {
+        matches!(self.access, Access::Sql(_))
+    }
+
+    /// F14: one reading for each, all of one committed state. It counts as one read against the limits.
+    pub async fn read_together(&self, all: &[(&EntityType, Wanted<'_>)]) -> Result<Vec<Reading>, ReadError> {
+        let (Access::Sql(engine), Some((first, _))) = (&self.access, all.first()) else {
+            return Err(ReadError::Mapping("only a database can read several things at one moment".into()));
+        };
+        let mut readings = Vec::new();
+        let read = async |deadline| {
+            readings = match self.in_one_transaction(engine, all, false, deadline).await {
+                Err(Failure::Outdated(_) | Failure::Other(ReadError::Mapping(_))) => {
+                    self.in_one_transaction(engine, all, true, deadline).await
+                }
+                outcome => outcome,
+            }
+            .map_err(|failure| failure.into_error(first))?;
+            Ok(readings[0].clone())
+        };
+        self.guarded(first, read).await?;
+        Ok(readings)
+    }
+
+    async fn in_one_transaction(
+        &self,
+        engine: &Arc<dyn Engine>,
+        all: &[(&EntityType, Wanted<'_>)],
+        afresh: bool,
+        deadline: Instant,
+    ) -> Result<Vec<Reading>, Failure> {
+        let mut tables = HashMap::new();
+        for (ty, _) in all {
+            let known = self.tables.read().get(&ty.name).filter(|_| !afresh).cloned();
+            let described = match known.or_else(|| tables.remove(&ty.name)) {
+                Some(described) => described,
+                None => self.describe_afresh(engine, ty, deadline).await?,
+            };
+            tables.insert(ty.name.clone(), described);
+        }
+        let names: Vec<_> = tables.values().map(|described| described.table.name()).collect();
+        let mut shared = engine.begin_shared(&names, deadline).await?;
+        let mut readings = Vec::with_capacity(all.len());
+        for (ty, wanted) in all {
+            readings.push(tables[&ty.name].read(ty, *wanted, Some(&mut shared), deadline).await?);
+        }
+        shared.end().await;
+        Ok(readings)
+    }
+
+    async fn search(&self, ty: &EntityType, wanted: Wanted<'_>) -> Result<Reading, ReadError> {
         let Access::Sql(engine) = &self.access else {
             return Err(ReadError::Mapping(format!(
                 "entities.{}: a file or HTTP reader finds records only by id, so it cannot serve find_by or \
@@ -145,7 +199,7 @@ impl Reader {
                 ty.name
             )));
         };
-        self.guarded(ty, |deadline| self.following_changes(engine, ty, Wanted::Where(equal, limit), deadline)).await
+        self.guarded(ty, |deadline| self.following_changes(engine, ty, wanted, deadline)).await
     }
 
     #[tracing::instrument(name = "source_read", skip_all, fields(otel.kind = "client", otel.status_code, source = %self.source, r#type = %ty.name, rows))]
@@ -176,7 +230,7 @@ impl Reader {
     ) -> Result<Reading, ReadError> {
         let known = self.tables.read().get(&ty.name).cloned();
         if let Some(described) = known {
-            match described.read(ty, wanted, deadline).await {
+            match described.read(ty, wanted, None, deadline).await {
                 Ok(reading) => return Ok(reading),
                 // A column that was missing, or could not be searched, may be fine by now.
                 Err(Failure::Outdated(_) | Failure::Other(ReadError::Mapping(_))) => {}
@@ -184,10 +238,7 @@ impl Reader {
             }
         }
         let described = self.describe_afresh(engine, ty, deadline).await?;
-        described.read(ty, wanted, deadline).await.map_err(|failure| match failure {
-            Failure::Outdated(how) => ReadError::Mapping(format!("table {} could not be read: {how}", ty.table.0)),
-            Failure::Other(error) => error,
-        })
+        described.read(ty, wanted, None, deadline).await.map_err(|failure| failure.into_error(ty))
     }
 
     async fn describe_afresh(
@@ -197,9 +248,7 @@ impl Reader {
         deadline: Instant,
     ) -> Result<Arc<Described>, ReadError> {
         let table = engine.clone().describe(ty, deadline).await?;
-        let shape = Arc::new(table.shape());
-        let names = shape.columns.iter().map(|(name, _)| name.clone()).collect();
-        let described = Arc::new(Described { table, shape, names });
+        let described = Arc::new(Described::new(table, ty)?);
         self.tables.write().insert(ty.name.clone(), described.clone());
         Ok(described)
     }
@@ -214,63 +263,11 @@ fn joined(readings: Vec<Reading>, uncached: Timestamp) -> Reading {
     });
     let visibility = Visibility { snapshot: None, lag: times.min().map_or(Lag::Unknown, Lag::ReplayedTo) };
     let columns = readings.first().map(|reading| reading.columns.clone()).unwrap_or_default();
+    let merged = readings.iter().enumerate().filter_map(|(n, reading)| Some((n, reading.merged.first()?.1.clone())));
+    let merged = merged.collect();
     let rows = readings
         .into_iter()
         .enumerate()
         .flat_map(|(n, reading)| reading.rows.into_iter().map(move |row| SourceRow { asked: Some(n), ..row }));
-    Reading { rows: rows.collect(), columns, visibility }
-}
-
-struct Described {
-    table: Box<dyn Table>,
-    shape: Arc<TableShape>,
-    names: Arc<[Name]>,
-}
-
-impl Described {
-    async fn read(&self, ty: &EntityType, wanted: Wanted<'_>, deadline: Instant) -> Result<Reading, Failure> {
-        let key = key_places(ty, &self.names)?;
-        let mut served: Vec<usize> = (0..self.names.len()).filter(|&place| ty.serves(&self.names[place])).collect();
-        served.sort_by_key(|&place| &self.names[place]);
-        let (filter, limit) = match wanted {
-            // One row too many is enough to show that the key is not unique.
-            Wanted::Ids(ids) => (by_keys(&key, ids), ids.len() + 1),
-            Wanted::Where(equal, limit) => {
-                let placed =
-                    equal.iter().map(|(name, value)| Ok((place_of(ty, "", name, &self.names)?, value.clone())));
-                (Filter::Equal(placed.collect::<Result<_, ReadError>>()?), limit)
-            }
-        };
-        let columns = [&key[..], &served[..]].concat();
-        let query = Query { columns, filter, limit: i64::try_from(limit).unwrap_or(i64::MAX) };
-        let selected = self.table.select(&query, deadline).await?;
-
-        let bad_key = |what: String| ReadError::Mapping(format!("entities.{}.key: {what}", ty.name));
-        let mut rows = Vec::with_capacity(selected.rows.len());
-        for (asked, cells) in selected.rows {
-            let id = EntityId::from_values(cells.iter().take(key.len()))
-                .map_err(|error| bad_key(format!("a row of {} has no usable id: {error}", ty.table.0)))?;
-            let names = served.iter().map(|&place| self.names[place].clone());
-            rows.push(SourceRow { id, asked, values: names.zip(cells.into_iter().skip(key.len())).collect() });
-        }
-        rows.sort_by_key(|row| row.asked);
-        let mut seen = HashSet::new();
-        if !rows.iter().all(|row| seen.insert(row.asked.ok_or(&row.id))) {
-            return Err(bad_key(format!("the key is not unique in {}; name columns that are", ty.table.0)).into());
-        }
-        Ok(Reading { rows, columns: self.names.clone(), visibility: selected.visibility })
-    }
-}
-
-fn by_keys(key: &[usize], ids: &[EntityId]) -> Filter {
-    let mut columns: Vec<_> = key.iter().map(|&place| (place, Vec::with_capacity(ids.len()))).collect();
-    for id in ids {
-        let parts = id.parts(key.len());
-        let fits = parts.len() == key.len();
-        let mut parts = parts.into_iter().filter(|_| fits);
-        for (_, column) in &mut columns {
-            column.push(parts.next());
-        }
-    }
-    Filter::Keys(columns)
+    Reading { rows: rows.collect(), merged, columns, visibility }
 }

@@ -1,4 +1,4 @@
-//! What a reader returns.
+//! What a reader is asked for, and what it returns.
 
 use std::sync::Arc;
 
@@ -17,9 +17,22 @@ pub struct TableShape {
     pub loose: Vec<Name>,
 }
 
+/// The rows to read. Values are spelled like id parts.
+#[derive(Clone, Copy)]
+pub enum Wanted<'a> {
+    Ids(&'a [EntityId]),
+    /// The first rows, up to this many and in key order, in which each column has its value.
+    Where(&'a [(Name, String)], usize),
+    /// The same, but the type's caseless columns are compared in lower case.
+    Like(&'a [(Name, String)], usize),
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reading {
+    /// Only those of living entities.
     pub rows: Vec<SourceRow>,
+    /// The index of each id whose entity has been merged, and the survivor.
+    pub merged: Vec<(usize, EntityId)>,
     /// Every column that the table had during the read, served or not. Empty for an HTTP source.
     pub columns: Arc<[Name]>,
     pub visibility: Visibility,

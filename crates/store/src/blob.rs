@@ -59,19 +59,22 @@ pub fn decode_ledger(bytes: &[u8]) -> Result<Ledger> {
 }
 
 pub fn encode_mark(mark: &Mark) -> Vec<u8> {
-    encode_both(mark, Some(&mark.occupancy).filter(|occupancy| **occupancy != Occupancy::Single))
+    let has_more = mark.occupancy != Occupancy::Single || mark.merged.is_some();
+    encode_both(mark, has_more.then_some(&(mark.occupancy, &mark.merged)))
 }
 
 pub fn decode_mark(bytes: &[u8]) -> Result<Mark> {
-    let (mark, occupancy): (Mark, _) = decode_both(bytes, "a mark")?;
-    Ok(Mark { occupancy: occupancy.unwrap_or_default(), ..mark })
+    let (mark, added): (Mark, _) = decode_both(bytes, "a mark")?;
+    let (occupancy, merged) = added.unwrap_or_default();
+    Ok(Mark { occupancy, merged, ..mark })
 }
 
 pub fn encode_read(read: &Read) -> Vec<u8> {
-    encode_both(read, read.origin.as_ref())
+    encode_both(read, read.origin.is_some().then_some(&(read.origin, read.ended, &read.merged_into)))
 }
 
 pub fn decode_read(bytes: &[u8]) -> Result<Read> {
-    let (read, origin): (Read, _) = decode_both(bytes, "a read")?;
-    Ok(Read { origin, ..read })
+    let (read, added): (Read, _) = decode_both(bytes, "a read")?;
+    let (origin, ended, merged_into) = added.unwrap_or_default();
+    Ok(Read { origin, ended, merged_into, ..read })
 }

@@ -18,7 +18,7 @@ pub struct Facts {
 
 impl Facts {
     pub(crate) fn decode(mark: Option<&[u8]>, read: Option<&[u8]>) -> Result<Self> {
-        let mark = mark.map(|mark| blob::decode(mark, "a mark")).transpose()?.unwrap_or_default();
+        let mark = Arc::new(mark.map(blob::decode_mark).transpose()?.unwrap_or_default());
         // Reads are disposable, so one that another version wrote is merely absent.
         let read = read.and_then(|read| blob::decode_read(read).ok()).map(Arc::new);
         Ok(Self { mark, read })
@@ -112,6 +112,13 @@ impl Store {
     /// The children that the feed last saw under this parent, deleted ones included.
     pub async fn last_children(&self, relation: &EntityKey) -> Result<Vec<EntityId>> {
         let sql = "SELECT child FROM links WHERE tenant = $1 AND kind = $2 AND last_parent = $3";
+        let rows = self.db.query(sql, &args![&*relation.tenant, &*relation.kind, relation.id.as_str()]).await?;
+        rows.iter().map(|row| Ok(EntityId::stored(row.get(0)?))).collect()
+    }
+
+    /// The same, of those that are under it still.
+    pub async fn linked_children(&self, relation: &EntityKey) -> Result<Vec<EntityId>> {
+        let sql = "SELECT child FROM links WHERE tenant = $1 AND kind = $2 AND parent = $3";
         let rows = self.db.query(sql, &args![&*relation.tenant, &*relation.kind, relation.id.as_str()]).await?;
         rows.iter().map(|row| Ok(EntityId::stored(row.get(0)?))).collect()
     }

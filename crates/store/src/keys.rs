@@ -6,6 +6,9 @@ use crate::db::{Row, Tx, args};
 use crate::log::{self, LogEntry, Receipt};
 use crate::{AuditRow, Result, Store, audit};
 
+/// The last word of the column `scopes` may be this and then an entity, which may have spaces of its own.
+const HELD_TO: &str = " held-to:";
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct KeyRow {
     pub tenant: String,
@@ -14,6 +17,8 @@ pub struct KeyRow {
     pub hash: String,
     pub scopes: Vec<String>,
     pub user_id: Option<String>,
+    /// The entity that it is held to (A1), as `type:id`.
+    pub entity: Option<String>,
     pub created_at: Timestamp,
     pub revoked_at: Option<Timestamp>,
 }
@@ -27,7 +32,9 @@ impl Store {
 
     pub async fn add_key(&self, key: &KeyRow) -> Result<Receipt> {
         let mut tx = self.db.write().await?;
-        let (scopes, created) = (key.scopes.join(" "), key.created_at.micros());
+        let held_to = key.entity.as_ref().map(|entity| format!("{HELD_TO}{entity}"));
+        let scopes = key.scopes.join(" ") + &held_to.unwrap_or_default();
+        let created = key.created_at.micros();
         let values = args![&*key.tenant, &*key.id, &*key.name, &*key.hash, &*scopes, key.user_id.as_deref(), created];
         tx.execute("INSERT INTO access_keys VALUES ($1, $2, $3, $4, $5, $6, $7, NULL)", &values).await?;
         self.announce_keys(tx, &key.tenant, "key_create", &key.id).await
@@ -54,12 +61,15 @@ impl Store {
 }
 
 fn key(row: &Row) -> Result<KeyRow> {
+    let stored: &str = row.get(4)?;
+    let (scopes, entity) = stored.split_once(HELD_TO).map_or((stored, None), |(scopes, entity)| (scopes, Some(entity)));
     Ok(KeyRow {
+        entity: entity.map(String::from),
         tenant: row.get(0)?,
         id: row.get(1)?,
         name: row.get(2)?,
         hash: row.get(3)?,
-        scopes: row.get::<&str>(4)?.split_whitespace().map(String::from).collect(),
+        scopes: scopes.split_whitespace().map(String::from).collect(),
         user_id: row.get(5)?,
         created_at: Timestamp::from_micros(row.get(6)?),
         revoked_at: row.get::<Option<i64>>(7)?.map(Timestamp::from_micros),

@@ -12,6 +12,7 @@
 mod audit;
 mod batches;
 mod blob;
+mod chores;
 mod db;
 mod dead_letters;
 mod error;
@@ -33,6 +34,7 @@ use std::time::SystemTime;
 
 pub use audit::AuditRow;
 pub use batches::Batches;
+pub use chores::DueChore;
 pub use dead_letters::DeadLetter;
 use driftline_core::{Digester, Timestamp};
 pub use error::StoreError;
@@ -43,8 +45,8 @@ pub use keys::KeyRow;
 pub use leases::Lease;
 pub use log::{Cursor, Dirtied, LogEntry, Logged, MemoryChange, Receipt, StartingPoint};
 pub use memories::{
-    Among, Embedded, EntryFilter, EntryRow, MemoryTx, Nearest, NewEntry, NewReply, Postings, Reply, StateFilter,
-    StoredGrounding, Tag, Unembedded,
+    Among, Embedded, EntryFilter, EntryRow, Homes, MemoryTx, Nearest, NewEntry, NewReply, Postings, Rehomed, Reply,
+    StateFilter, StoredGrounding, Tag, Unembedded,
 };
 pub use records::{Loaded, Part, RANKED_IN_A_RECORD, RecordId, RecordKey};
 pub use retention::Retention;

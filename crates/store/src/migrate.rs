@@ -18,8 +18,12 @@ macro_rules! migration {
     };
 }
 
-const MIGRATIONS: &[(&str, &str)] =
-    &[migration!("0001_initial.sql"), migration!("0002_grounding.sql"), migration!("0003_serving.sql")];
+const MIGRATIONS: &[(&str, &str)] = &[
+    migration!("0001_initial.sql"),
+    migration!("0002_grounding.sql"),
+    migration!("0003_serving.sql"),
+    migration!("0004_chores.sql"),
+];
 
 /// Returns the store's digest key.
 pub(crate) async fn prepare(db: &Db, migrate: bool) -> Result<[u8; 32]> {

@@ -7,7 +7,7 @@ use driftline_core::{Batch, Effects, EntityId, EntityKey, EntityType, Ledger, Ma
 
 use crate::db::{Tx, args};
 use crate::log::{self, Cursor, LogEntry, Receipt};
-use crate::{DeadLetter, Result, Store, StoreError, blob, dead_letters, facts, now};
+use crate::{DeadLetter, Result, Store, StoreError, blob, chores, dead_letters, facts, now};
 
 /// Holds the source's ledger locked, and with it the right to write the source's marks.
 pub struct SourceTx<'a> {
@@ -98,11 +98,15 @@ impl SourceTx<'_> {
     /// Returns the ledger as committed.
     pub async fn commit(mut self, effects: &Effects) -> Result<(Receipt, Ledger)> {
         let relations: Vec<_> = effects.relations.keys().cloned().collect();
-        self.load(&relations).await?;
+        let unloaded: Vec<_> = relations.iter().filter(|key| !self.marks.contains_key(key)).cloned().collect();
+        self.load(&unloaded).await?;
         for (key, &at) in &effects.relations {
             self.marks.entry(key.clone()).or_default().touch_relation(at);
         }
-        self.write_marks(effects.changed.keys().chain(&relations).collect()).await?;
+        // A row of a view can be among both.
+        let only_dirtied = relations.iter().filter(|key| !effects.changed.contains_key(key));
+        self.write_marks(effects.changed.keys().chain(only_dirtied).chain(&effects.inputs).collect()).await?;
+        chores::insert(&mut self.tx, &effects.chores).await?;
 
         let links = effects.links.iter().map(|link| (&link.child, link)).collect::<HashMap<_, _>>();
         let links = links.into_iter().map(|(child, link)| {

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Anchor, Ledger, Link, PartitionId};
-use crate::{Digester, DoubtCause, EntityKey, EntityType, Event, Mark, Name, Op, Phase, Source, Timestamp, TypeState};
+use super::{Anchor, Chore, Ledger, Link, PartitionId};
+use crate::{Digester, DoubtCause, EntityKey, EntityType, Event, Mark, Name, Op, Phase, Source};
+use crate::{SourcePosition, Timestamp, TypeState};
 
 /// A decoded record and where it came from.
 #[derive(Clone, Debug)]
@@ -47,6 +48,10 @@ pub struct Effects {
     /// Relations to dirty, each with the latest commit time among its children's events.
     pub relations: BTreeMap<EntityKey, Timestamp>,
     pub links: Vec<Link>,
+    /// The marks of rows of views' inputs. No replica caches them.
+    pub inputs: BTreeSet<EntityKey>,
+    /// Work that is left to the background, each with the time at which it is due.
+    pub chores: BTreeMap<(Chore, EntityKey), Timestamp>,
     pub doubts: Vec<(Name, DoubtCause)>,
     /// Events that turned up behind the frontier.
     pub late: u64,
@@ -66,6 +71,8 @@ pub struct Batch<'a> {
     /// Relations whose linked children are all among `marks`, and those whose parents this batch has deleted.
     pub(super) loaded_relations: BTreeSet<EntityKey>,
     pub(super) deleted_now: BTreeSet<EntityKey>,
+    /// The latest delete that is to lead to an erasure, and its place in the log.
+    pub(super) last_doomed: Option<(EntityKey, SourcePosition)>,
 }
 
 impl<'a> Batch<'a> {
@@ -87,6 +94,7 @@ impl<'a> Batch<'a> {
             effects: Effects::default(),
             loaded_relations: BTreeSet::new(),
             deleted_now: BTreeSet::new(),
+            last_doomed: None,
         };
         batch.reconcile_types();
         batch.adopt_snapshot();
@@ -175,6 +183,7 @@ impl<'a> Batch<'a> {
                 Op::Lost => self.lose(ty),
                 Op::Truncate => self.truncate(ty, event, at),
                 Op::Alter(alteration) => self.alter(ty, event, alteration),
+                Op::Input(input) => self.change_input(ty, event, input, change.key(&self.source.tenant), at),
                 op => self.mark(ty, event, op, at),
             };
             outcome = if applied || outcome == RecordOutcome::Applied {

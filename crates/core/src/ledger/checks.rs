@@ -141,10 +141,11 @@ impl Batch<'_> {
         }
     }
 
-    /// A column that says which row or whose child this is puts the whole type in doubt.
+    /// A column that says which row this is, whose child or whether it lives puts the whole type in doubt.
     fn doubt_columns(&mut self, ty: &EntityType, names: &[Name], cause: DoubtCause, at: Timestamp) {
         let relations = ty.belongs_to.iter().flat_map(|relation| &relation.by);
-        if ty.key.iter().chain(relations).any(|column| names.contains(column)) {
+        let mut deciding = ty.key.iter().chain(relations).chain(ty.endings.columns());
+        if ty.is_view() && !names.is_empty() || deciding.any(|column| names.contains(column)) {
             return self.raise(ty, cause, at);
         }
         // Events that have overtaken the news were compared with digests from before it.

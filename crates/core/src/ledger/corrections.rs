@@ -5,25 +5,37 @@ use crate::{Difference, EntityId, EntityKey, EntityType, Mark, Name, Read, Value
 
 impl Batch<'_> {
     /// A caller has just written to this entity. Its relations, as a child or as a parent, go with it.
-    pub fn invalidate(&mut self, ty: &EntityType, id: &EntityId) {
+    ///
+    /// `parents` are those that reads have shown: the last before the write, and one after it. `None` if there was none after.
+    pub fn invalidate(&mut self, ty: &EntityType, id: &EntityId, parents: Option<&[EntityKey]>) {
         let (key, now) = (ty.entity(id.clone()), self.now);
-        let mark = self.own_mark(ty, &key);
-        mark.invalidate(now);
-        let parents = mark.parents.iter().filter_map(|(kind, id)| Some((kind.clone(), id.clone()?)));
-        let mut relations: Vec<_> = parents.collect();
-        let children =
-            self.types.iter().flat_map(|child| &child.belongs_to).filter(|relation| relation.parent == ty.name);
-        relations.extend(children.map(|relation| (relation.kind.clone(), id.clone())));
+        let mark = self.own_mark(ty, &key).clone();
+        let knows_all_parents = parents.is_some() && self.feed_knows_parents(ty, &mark);
+        self.own_mark(ty, &key).invalidate(now);
+
+        let relation = |kind: &Name, id: &EntityId| EntityKey { kind: kind.clone(), id: id.clone(), ..key.clone() };
+        let mut relations = parents.unwrap_or_default().to_vec();
+        relations.extend(mark.parents.iter().filter_map(|(kind, parent)| Some(relation(kind, parent.as_ref()?))));
+        let children = self.types.iter().flat_map(|child| &child.belongs_to);
+        relations.extend(children.filter(|own| own.parent == ty.name).map(|own| relation(&own.kind, id)));
         // The caller's commit has returned, so a read need not wait for it to become visible.
         let visible = if ty.values == ValuesFrom::Reader { now - self.source.timing.visibility() } else { now };
-        for (kind, id) in relations {
-            self.effects.relations.entry(EntityKey { tenant: key.tenant.clone(), kind, id }).or_insert(visible);
+        for relation in relations {
+            self.effects.relations.entry(relation).or_insert(visible);
         }
-        // The write may have given it a new parent, and only its event will say which (M3).
-        if !ty.belongs_to.is_empty() {
+        if !ty.belongs_to.is_empty() && !knows_all_parents {
             self.state(ty).sweep.include(visible);
         }
         self.effects.changed.insert(key, Applied::All);
+    }
+
+    /// Whether the mark has each parent that the entity had at the frontier, or shows that it did not exist.
+    fn feed_knows_parents(&mut self, ty: &EntityType, mark: &Mark) -> bool {
+        let state = &*self.state(ty);
+        let epoch = state.epoch_of(mark, None).max(state.relations_from).max(state.digests_from);
+        let is_reliable = mark.seen.is_some_and(|seen| !seen.outdated && state.unbroken_since(&seen, epoch));
+        let is_whole = !ty.is_view() && !state.caveats.defects.loses_changes;
+        is_whole && (state.uncounted(mark) || is_reliable && mark.parents.len() == ty.belongs_to.len())
     }
 
     /// `read` found a difference that no event had reported. Returns it stamped anew, if nothing else has happened to

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use super::Batch;
-use crate::{Advance, Cause, Doubt, DoubtCause, EntityType, Event, Streamed, Timestamp, TypeState};
+use crate::{Advance, Cause, Caveats, Doubt, DoubtCause, EntityType, Event, Streamed, Timestamp, TypeState};
 
 impl<'a> Batch<'a> {
     /// From now, plus skew, the type's feed is taken to be complete again.
@@ -40,7 +40,7 @@ impl<'a> Batch<'a> {
     /// The types that a topic may carry. One that is not known to be dedicated may carry any.
     pub(super) fn reach_of(&self, topic: &str) -> Vec<&'a Arc<EntityType>> {
         let seen = self.ledger.topics.get(topic);
-        let named = |ty: &&Arc<EntityType>| ty.table.names_topic(topic);
+        let named = |ty: &&Arc<EntityType>| ty.captured_tables().any(|table| table.names_topic(topic));
         let dedicated = seen.is_some_and(|seen| seen.dedicated)
             || self.types.iter().any(|ty| named(&ty))
             || self.source.heartbeat_table.as_ref().is_some_and(|table| table.names_topic(topic));
@@ -81,7 +81,7 @@ impl<'a> Batch<'a> {
     /// Records of a type that was unknown, or mapped otherwise, went unmarked. While replicas with two configurations
     /// run side by side, each undoes the other's claim, and the type stays in doubt.
     pub(super) fn reconcile_types(&mut self) {
-        let types = self.types;
+        let (types, now) = (self.types, self.now);
         let consumed = self.ledger.partitions.values().any(|partition| partition.last.is_some());
         for (name, state) in &mut self.ledger.types {
             if !types.iter().any(|ty| ty.name == *name) && state.mapping != Default::default() {
@@ -95,6 +95,8 @@ impl<'a> Batch<'a> {
             if !known {
                 *state = successor(state, TypeState { origin, ..TypeState::new(ty.mapping()) });
             }
+            let since = &mut state.caveats.erasing_since;
+            *since = ty.endings.erase_after.map(|_| since.unwrap_or(now));
             let relations = ty.belongs_to.iter().map(|relation| (relation.kind.clone(), relation.by.clone()));
             if !state.relations.iter().cloned().eq(relations.clone()) {
                 state.relations = relations.collect();
@@ -113,5 +115,6 @@ impl<'a> Batch<'a> {
 /// Counters outlive a mapping, since stored reads and memories are compared with them.
 fn successor(old: &TypeState, new: TypeState) -> TypeState {
     let counter = |advance: &Advance| Advance { watermark: advance.watermark, cause: None };
-    TypeState { truncate: counter(&old.truncate), sweep: counter(&old.sweep), ..new }
+    let caveats = Caveats { has_merges: old.caveats.has_merges, ..Caveats::default() };
+    TypeState { truncate: counter(&old.truncate), sweep: counter(&old.sweep), caveats, ..new }
 }

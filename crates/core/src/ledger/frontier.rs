@@ -106,7 +106,8 @@ impl Batch<'_> {
     pub(super) fn publish_frontiers(&mut self) {
         for ty in self.types {
             let frontiers = &self.ledger.frontiers;
-            let frontier = match self.ledger.connectors.get(&ty.name) {
+            // The inputs of a view may have several connectors.
+            let frontier = match self.ledger.connectors.get(&ty.name).filter(|_| !ty.is_view()) {
                 Some(connector) => frontiers.get(connector).copied(),
                 None => frontiers.values().min().copied(),
             };

@@ -2,11 +2,12 @@
 
 use std::cmp::Ordering;
 
+use super::endings::life_in;
 use super::order::Arrival;
 use super::rows::RowMarker;
 use super::{Applied, Batch};
 use crate::{Cause, Cell, ColumnType, DoubtCause, EntityKey, EntityType, Event, Mark, Op, Phase, Row, Seen, Streamed};
-use crate::{Occupancy, Spellings, Timestamp, ValuesFrom};
+use crate::{Life, Occupancy, Spellings, Timestamp, ValuesFrom};
 
 impl Batch<'_> {
     /// Says whether the event was applied, rather than dropped as a redelivery.
@@ -15,9 +16,19 @@ impl Batch<'_> {
         let key = ty.entity(id.clone());
         let mut mark = self.marks.remove(&key).unwrap_or_default();
         mark.adopt(self.state(ty).mapping);
-        let applied = self.mark_entity(ty, event, op, at, &key, &mut mark);
+        let life = life_in(ty, event, op);
+        let applied = match (&life, op) {
+            (Some(Life::Deleted | Life::MergedInto(_)), Op::Create(row) | Op::Update(row)) => {
+                self.learn_shape(ty, event, row, at);
+                mark.occupancy = Occupancy::Single;
+                self.mark_entity(ty, event, &Op::Delete(id.clone()), at, &key, &mut mark)
+            }
+            (Some(Life::Unknown), _) => self.mark_entity(ty, event, &Op::Touch(id.clone()), at, &key, &mut mark),
+            _ => self.mark_entity(ty, event, op, at, &key, &mut mark),
+        };
         if let Some(applied) = &applied {
             self.cascade(ty, event, op, applied, &mark);
+            self.note_ending(ty, event, op, life.as_ref(), &mut mark);
         }
         self.marks.insert(key.clone(), mark);
 

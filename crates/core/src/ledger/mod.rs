@@ -8,7 +8,9 @@ mod cascades;
 mod checks;
 mod corrections;
 mod doubts;
+mod endings;
 mod frontier;
+mod inputs;
 mod marking;
 mod order;
 mod partitions;
@@ -22,6 +24,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use batch::{Applied, Batch, Delivery, Effects, RecordOutcome};
 pub use cascades::Cascade;
+pub use endings::Chore;
 pub use frontier::Progress;
 pub use partitions::{Anchor, Fence, Partition, PartitionId};
 pub use relations::Link;

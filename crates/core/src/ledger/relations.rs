@@ -4,7 +4,8 @@ use std::cmp::Ordering;
 
 use super::Batch;
 use crate::{
-    Cell, Column, EntityId, EntityKey, EntityType, Event, Mark, Name, Op, Phase, Relation, Timestamp, ValuesFrom,
+    Cell, Column, EntityId, EntityKey, EntityType, Event, Mark, Name, Op, Parent, Phase, Relation, Timestamp,
+    ValuesFrom,
 };
 
 /// Which parent a child has now. It lists the children for feed values, and the former ones for an erasure.
@@ -17,18 +18,12 @@ pub struct Link {
     pub last_parent: Option<EntityId>,
 }
 
-#[derive(Clone, PartialEq)]
-enum Parent {
-    Is(Option<EntityId>),
-    Unknown,
-}
-
 fn parent_in(columns: &[Column], relation: &Relation) -> Parent {
     let cell = |name: &Name| columns.iter().find(|column| column.name == *name).map(|column| &column.cell);
     match relation.by.iter().map(|name| cell(name).and_then(Cell::certain)).collect::<Option<Vec<_>>>() {
         Some(values) if values.iter().any(|value| value.is_null()) => Parent::Is(None),
         // What cannot be an id cannot be asked for either.
-        Some(values) => Parent::Is(EntityId::from_values(values).ok()),
+        Some(values) => Parent::Is(relation.parent_of(values).ok()),
         None => Parent::Unknown,
     }
 }

@@ -22,7 +22,11 @@ impl Decoder {
         let anonymous = !certain || (table.is_none() && types.is_empty() && !topic.named);
         event.changes.clear();
         for rows in self.rows(&types) {
-            let ids = if certain { self.named(record, envelope, table.is_some(), rows) } else { Vec::new() };
+            let ids = if certain && rows.input.is_none() {
+                self.named(record, envelope, table.is_some(), rows)
+            } else {
+                Vec::new()
+            };
             if ids.is_empty() {
                 event.changes.push(change(rows, Op::Lost));
             }

@@ -6,6 +6,7 @@ mod dialects;
 mod doubts;
 mod envelope;
 mod fault;
+mod inputs;
 mod mongo;
 mod origin;
 mod rows;
@@ -30,6 +31,7 @@ use crate::json::{Json, Object};
 use crate::values::Modes;
 
 const OLD_KEY_HEADER: &str = "__debezium.oldkey";
+const NEW_KEY_HEADER: &str = "__debezium.newkey";
 /// The member of a key in which the routing transform leaves the topic that the record was meant for.
 const FIRST_TOPIC: &str = "__dbz__physicalTableIdentifier";
 
@@ -44,7 +46,7 @@ pub struct Decoder {
 impl Decoder {
     pub fn new(catalog: &Catalog, source: &Source) -> Self {
         let modes = Arc::default();
-        let types = catalog.types_of_source(&source.name).map(|ty| Rows::new(ty.clone(), Arc::clone(&modes)));
+        let types = catalog.types_of_source(&source.name).flat_map(|ty| Rows::all_of(ty, &modes));
         let types: Vec<_> = types.collect();
         let tables = types.iter().map(|rows| rows.ty.table.clone()).collect();
         Self { types, topics: Topics::new(tables, source.heartbeat_table.clone()), schemas: Schemas::default(), modes }
@@ -95,6 +97,7 @@ impl Decoder {
         event.ignores_case = matches!(connector, Connector::Binlog | Connector::SqlServer);
         event.documents = connector == Connector::MongoDb;
         event.written = (event.documents && action == Action::Update).then(|| mongo::written(body));
+        event.changes_key = record.header(NEW_KEY_HEADER).is_some();
         let in_strings = event.documents && envelope.flattened.is_none();
         let images = match action {
             Action::Truncate => Images::default(),
@@ -106,7 +109,9 @@ impl Decoder {
             if envelope.flattened.is_some_and(|added| !added.any) && *rows.flattened.lock() == Some(false) {
                 return Err(Problem::NoOp);
             }
-            if in_strings {
+            if let Some(input) = rows.input {
+                event.changes.push(change(rows, inputs::row_change(rows, input, action, &images)));
+            } else if in_strings {
                 event.changes.push(change(rows, mongo::op(rows, action, images.key.as_ref(), body)?));
             } else if action == Action::Delete
                 && (is_keyed_as_mongo(rows) || !has_columns(body))
@@ -120,6 +125,7 @@ impl Decoder {
             }
             *rows.flattened.lock() = Some(envelope.flattened.is_some());
         }
+        event.changes_key |= event.changes.iter().any(|change| matches!(&change.op, Op::Update(row) if row.moved));
         Ok(())
     }
 
@@ -154,6 +160,11 @@ impl Decoder {
         }
         for rows in self.rows(&carries.types) {
             let flattened = *rows.flattened.lock();
+            if let Some(input) = rows.input {
+                let op = || inputs::tombstone(rows, input, key_of(record).map(|key| key.body));
+                event.changes.extend((flattened != Some(false)).then(|| change(rows, op())));
+                continue;
+            }
             match (Document::parse(record.key.as_deref()), flattened) {
                 (Ok(Some(key)), _) if has_key(rows, &key.body) || is_keyed_as_mongo(rows) && key.body.has("id") => {
                     event.changes.push(change(rows, Op::Tombstone(self.id_in_key(record, rows)?)));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use driftline_core::{Cell, Column, ColumnType, EntityId, EntityType, Name, Op, Row, Value};
+use driftline_core::{Cell, Column, ColumnType, EntityId, EntityType, Input, Name, Op, Row, Value};
 use parking_lot::{Mutex, RwLock};
 
 use super::before::Before;
@@ -55,6 +55,8 @@ pub(super) fn is_relation_column(ty: &EntityType, column: &str) -> bool {
 
 pub(super) struct Rows {
     pub ty: Arc<EntityType>,
+    /// If they feed a view, their place in its `changes_with`.
+    pub input: Option<usize>,
     layout: RwLock<Option<Arc<Layout>>>,
     /// The last update had a whole old row, so deletes have one too.
     full_identity: AtomicBool,
@@ -65,9 +67,22 @@ pub(super) struct Rows {
 }
 
 impl Rows {
-    pub fn new(ty: Arc<EntityType>, modes: Arc<Mutex<Modes>>) -> Self {
+    /// Those of a type's own table, or of each input of its view.
+    pub fn all_of(ty: &Arc<EntityType>, modes: &Arc<Mutex<Modes>>) -> Vec<Self> {
+        if !ty.is_view() {
+            return vec![Self::new(ty.clone(), None, modes.clone())];
+        }
+        let of_input = |(n, input): (usize, &Input)| {
+            let stand_in = EntityType { key: input.by.clone(), ..ty.stand_in_for(input) };
+            Self::new(stand_in.into(), Some(n), modes.clone())
+        };
+        ty.changes_with.iter().enumerate().map(of_input).collect()
+    }
+
+    fn new(ty: Arc<EntityType>, input: Option<usize>, modes: Arc<Mutex<Modes>>) -> Self {
         Self {
             ty,
+            input,
             layout: RwLock::default(),
             full_identity: AtomicBool::new(false),
             flattened: Mutex::default(),
@@ -189,7 +204,7 @@ impl Rows {
             .collect()
     }
 
-    fn id<'a>(&self, images: &Images, find: impl Fn(&str) -> Option<Json<'a>>) -> Result<EntityId, Problem> {
+    pub fn id<'a>(&self, images: &Images, find: impl Fn(&str) -> Option<Json<'a>>) -> Result<EntityId, Problem> {
         self.id_of_cells(|column| Some(self.cell(column, find(column)?, images)))
     }
 
@@ -230,11 +245,12 @@ impl Rows {
         let slot = |name: &str| {
             let field = images.schema.as_ref().and_then(|schema| schema.field(name));
             let is_key = self.ty.key.iter().any(|key| &**key == name);
+            let tells_ending = self.ty.endings.columns().any(|column| &**column == name);
             Slot {
                 name: name.into(),
                 declared: field.and_then(|field| field.declared.clone()),
                 codec: schema::codec(field, self.ty.column_type(name)),
-                wanted: is_key || self.ty.serves(name) || is_relation_column(&self.ty, name),
+                wanted: is_key || tells_ending || self.ty.serves(name) || is_relation_column(&self.ty, name),
             }
         };
         let layout = Arc::new(Layout { schema: images.schema.clone(), slots: row.names().map(slot).collect() });

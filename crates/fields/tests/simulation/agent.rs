@@ -32,6 +32,9 @@ pub struct Tally {
     pub untouched: u64,
     pub by_feed: u64,
     pub audits: u64,
+    /// Pairs of answers that held together.
+    pub whole: u64,
+    pub views_by_feed: u64,
 }
 
 #[derive(Default)]

@@ -209,13 +209,17 @@ impl Connector {
         let named = if w.sabotage == Some(Sabotage::MergeConnectors) { 0 } else { self.number };
         let ahead = self.buffer.iter().filter(|record| record.partition == partition).map(|record| record.due);
         let due = ahead.fold(w.now + w.delay(w.plan.timing.settle), Timestamp::max);
+        let input =
+            op.as_ref().filter(|_| topic == crate::source::CHILD).and_then(|op| crate::derived::input_change(w, op));
+        let own = op.map(|op| RowChange { entity_type: w.types[topic].name.clone(), op });
+        let of_view = input.map(|op| RowChange { entity_type: w.derived.name.clone(), op });
         let event = Event {
             connector: format!("crm{named}").into(),
             run: Some(format!("{}.{}", self.number, self.run).into()),
             // Records are emitted one after another, and dated to the microsecond.
             emitted_at: Some(w.connector_time() + Duration::from_micros(self.buffer.len() as u64)),
             own_topic: w.plan.transport == Transport::Kafka,
-            changes: op.map(|op| RowChange { entity_type: w.types[topic].name.clone(), op }).into_iter().collect(),
+            changes: own.into_iter().chain(of_view).collect(),
             ..event
         };
         let label = w.trace.as_ref().map(|_| format!("{what} (run {}, sent {})", self.run, shown(w.now)));

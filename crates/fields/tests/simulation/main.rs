@@ -6,12 +6,14 @@ mod agent;
 mod broker;
 mod connector;
 mod consumer;
+mod derived;
 mod oracle;
 mod plan;
 mod replica;
 mod run;
 mod source;
 mod store;
+mod whole;
 
 use agent::Tally;
 use plan::{Fault, Sabotage, World};
@@ -59,7 +61,8 @@ fn fresh_answers_are_true_and_all_answers_recover() {
     match replay {
         Some(seed) => println!("{}", explain(seed)),
         None => {
-            assert!(runs < 100 || [tally.gone, tally.relations, tally.untouched, tally.audits].iter().all(|&n| n > 0))
+            let kinds = [tally.gone, tally.relations, tally.untouched, tally.audits, tally.whole, tally.views_by_feed];
+            assert!(runs < 100 || kinds.iter().all(|&n| n > 0))
         }
     }
 }
@@ -143,4 +146,14 @@ fn without_f11_evidence_outlives_a_restore() {
 #[test]
 fn without_f13_a_mask_hides_a_change() {
     must_be_caught(Sabotage::TrustMasks);
+}
+
+#[test]
+fn without_f14_fresh_answers_mix_two_states() {
+    must_be_caught(Sabotage::FreshIsWhole);
+}
+
+#[test]
+fn without_f15_a_view_keeps_a_row_that_has_left_it() {
+    must_be_caught(Sabotage::ForgetOldInputs);
 }

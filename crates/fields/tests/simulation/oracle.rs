@@ -52,6 +52,11 @@ impl History {
         self.held_until(claim, from, to, Timestamp::NEVER)
     }
 
+    /// Whether one commit left all of these true.
+    pub fn held_together(&self, claims: &[Claim]) -> bool {
+        self.committed.iter().rev().any(|(_, tables)| claims.iter().all(|claim| claim.holds(tables)))
+    }
+
     /// Whether it held at such an instant, and from then on without a break until `until`.
     pub fn held_until(&self, claim: Claim, from: Timestamp, to: Timestamp, until: Timestamp) -> bool {
         let on = |timeline: &Timeline| {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use driftline_core::{Digester, EntityId, EntityKey, EntityType, Name, Relation, Source, Timestamp, Timing};
+use driftline_core::{Digester, EntityId, EntityKey, EntityType, Input, Name, Relation, Source, Timestamp, Timing};
 use driftline_core::{Transport, Value, ValuesFrom};
 use fastrand::Rng;
 
@@ -46,6 +46,10 @@ pub enum Sabotage {
     HideCommits,
     /// F13: a masked value passes for the column's own.
     TrustMasks,
+    /// F14: answers that are each fresh are taken to hold together.
+    FreshIsWhole,
+    /// F15: an event of an input dirties only the row that it is part of now.
+    ForgetOldInputs,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -200,6 +204,8 @@ pub struct World {
     /// Faults have stopped, and nothing dawdles.
     pub calm: bool,
     pub types: [Arc<EntityType>; 2],
+    /// A view of the child table.
+    pub derived: Arc<EntityType>,
     pub columns: [Name; COLUMNS.len()],
     pub ids: [EntityId; KEYS],
     pub digester: Digester,
@@ -217,7 +223,12 @@ impl World {
             ..EntityType::new(name, source.clone(), name, &["id"], plan.values)
         });
         types[CHILD].belongs_to.push(Relation::new("parent", "children", vec!["parent".into()]));
+        let derived = EntityType {
+            changes_with: vec![Input { table: types[CHILD].table.clone(), by: vec!["parent".into()] }],
+            ..EntityType::new("derived", source, "derived", &["id"], ValuesFrom::Reader)
+        };
         Self {
+            derived: Arc::new(derived),
             trace: traced.then(|| vec![format!("{plan:?}")]),
             plan,
             sabotage,
@@ -229,6 +240,10 @@ impl World {
             ids: std::array::from_fn(|key| EntityId::stored(&key.to_string())),
             digester: Digester::new([7; 32]),
         }
+    }
+
+    pub fn all_types(&self) -> Vec<Arc<EntityType>> {
+        self.types.iter().chain([&self.derived]).cloned().collect()
     }
 
     pub fn note(&mut self, line: fmt::Arguments<'_>) {

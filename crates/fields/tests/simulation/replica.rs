@@ -70,7 +70,7 @@ struct Check {
 pub struct Replica {
     pub stalled_until: Timestamp,
     pub audits: u64,
-    view: View,
+    pub view: View,
     loads: Vec<Load>,
     flights: Vec<Flight>,
     checks: Vec<Check>,
@@ -87,7 +87,7 @@ impl Replica {
     pub fn new(w: &World) -> Self {
         let catalog = Catalog {
             sources: vec![w.types[0].source.clone()],
-            types: w.types.to_vec(),
+            types: w.all_types(),
             lifetimes: ByVolatility::LIFETIMES,
         };
         let snapshot = StartingPoint { cursor: cursor(), ledgers: Vec::new() };
@@ -210,6 +210,7 @@ impl Replica {
                 stamp.relation_read(ty, values.collect(), visibility)
             }
         };
+        read.ended = Some(w.now);
         if w.sabotage == Some(Sabotage::ClaimProof) {
             (read.existence_proven, read.unproven) = (true, Vec::new());
         }

@@ -11,6 +11,7 @@ use crate::plan::{Fault, START, Target, World, ms, shown};
 use crate::replica::{Gathered, Replica};
 use crate::source::{Database, EXTRA, KEYS, NOTE, Write};
 use crate::store::Store;
+use crate::{derived, whole};
 
 const STORM_STEPS: usize = 130;
 const CALM_ROUNDS: usize = 16;
@@ -82,6 +83,10 @@ impl<'a> Run<'a> {
                 if !(self.w.one_in(3) && self.replica.load_slowly(self.w, target)) {
                     self.ask(target, self.w.now - budget)?;
                 }
+            }
+            derived::ask(self.w, &self.db, &self.store, &self.replica.view, step % KEYS, self.tally)?;
+            if step % 4 == 0 {
+                self.ask_all_at_once()?;
             }
         }
         Ok(())
@@ -188,6 +193,16 @@ impl<'a> Run<'a> {
         self.judge(gathered, oldest)
     }
 
+    fn ask_all_at_once(&mut self) -> Result<(), Failure> {
+        let mut all = Vec::new();
+        for target in Target::all() {
+            let mut gathered = self.replica.gather(self.w, &self.store, target);
+            let answer = answer(self.w, &self.store, &mut gathered, self.w.now - ms(60_000));
+            all.push((gathered, answer));
+        }
+        whole::check(self.w, &self.db.history, &all, self.tally)
+    }
+
     fn judge(&mut self, mut gathered: Gathered, oldest: Timestamp) -> Result<Answer, Failure> {
         let w = &mut *self.w;
         let answer = answer(w, &self.store, &mut gathered, oldest);
@@ -245,7 +260,7 @@ impl<'a> Run<'a> {
             Fault::ForgetReads => self.replica.forget_reads(w, &mut self.store),
             Fault::Invalidate => {
                 let key = w.rng.usize(..KEYS);
-                self.store.transact(w, |batch, w| batch.invalidate(&w.types[table], &w.ids[key]));
+                self.store.transact(w, |batch, w| batch.invalidate(&w.types[table], &w.ids[key], None));
             }
         }
     }

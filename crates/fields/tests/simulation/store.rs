@@ -23,7 +23,8 @@ pub struct Store {
 impl Store {
     pub fn transact<T>(&mut self, w: &mut World, work: impl FnOnce(&mut Batch<'_>, &World) -> T) -> T {
         let source = &w.types[0].source;
-        let mut batch = Batch::new(source, &w.types, &mut self.ledger, &mut self.marks, &w.digester, w.now);
+        let types = w.all_types();
+        let mut batch = Batch::new(source, &types, &mut self.ledger, &mut self.marks, &w.digester, w.now);
         let (result, effects) = (work(&mut batch, w), batch.finish());
         for (key, &at) in &effects.relations {
             self.marks.entry(key.clone()).or_default().touch_relation(at);

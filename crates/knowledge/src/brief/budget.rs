@@ -49,6 +49,7 @@ impl Budget {
         let footer = footer(omitted, doubtful.map(|item| item.count).sum());
         let preface = if draft.size < SHORT_BRIEF { SHORT_PREFACE } else { PREFACE };
         Brief {
+            consistent: None,
             text: [preface, &body, &footer].concat(),
             omitted,
             memories,

@@ -1,11 +1,13 @@
 //! Reads all that a brief may hold. Each level of relations takes one batch for its lists, and one for their members.
 
 use driftline_core::{EntityId, Freshness, Name, Timestamp};
-use driftline_fields::{OnStale, Policy, Resolved, Selection, Target, Want};
-use driftline_memory::{Caller, Filter, Memory};
+use driftline_fields::{OnStale, Policy, Reach, Resolved, Selection, Target, Want};
+use driftline_memory::{Caller, Filter, Memory, MemoryError};
 
 use super::BriefRequest;
 use super::plan::{Plan, Step};
+use super::sources::Sources;
+use crate::relation::list_policy;
 use crate::{Answer, Knowledge, KnowledgeError, Lookup};
 
 const HITS: usize = 10;
@@ -21,6 +23,7 @@ pub struct Material {
     pub found: Recalled,
     pub of_user: Recalled,
     pub degraded: Option<String>,
+    pub is_consistent: bool,
 }
 
 pub struct Record {
@@ -59,11 +62,21 @@ struct Visit<'p> {
 }
 
 impl Knowledge {
+    /// A1: what was asked for must be within reach. The user's entity is left out if it is not.
+    pub(super) async fn confine(&self, caller: &Caller, plan: &mut Plan) -> Result<(), KnowledgeError> {
+        let mut reach = self.memories.reach(caller, &plan.asked.iter().chain(&plan.user).collect::<Vec<_>>()).await?;
+        if plan.user.is_some() && reach.pop() == Some(Reach::Outside) {
+            plan.user = None;
+        }
+        if reach.contains(&Reach::Outside) { Err(MemoryError::Outside.into()) } else { Ok(()) }
+    }
+
     pub(super) async fn gather(
         &self,
         caller: &Caller,
         request: &BriefRequest,
         plan: &Plan,
+        sources: &mut Sources,
     ) -> Result<Material, KnowledgeError> {
         let policy = request.terms.policy;
         let mut material = Material::default();
@@ -84,7 +97,7 @@ impl Knowledge {
             Visit { target: target.clone(), fields, parent: None, steps: &plan.steps }
         };
         let mut level: Vec<_> = plan.asked.iter().chain(&plan.user).map(root).collect();
-        material.records = self.visit(&mut level, request).await?;
+        material.records = self.visit(caller, &mut level, request, sources).await?;
         let user = material.records.get(plan.asked.len());
         if user.is_some_and(|user| user.answer.freshness == Freshness::Gone) {
             // Not every user has a row. Shared memories about a deleted one are still worth a warning.
@@ -94,15 +107,15 @@ impl Knowledge {
         material.roots = material.records.len();
 
         while level.iter().any(|visit| !visit.steps.is_empty()) {
-            level = self.follow(&level, &mut material, plan, policy).await?;
-            material.records.extend(self.visit(&mut level, request).await?);
+            level = self.follow(caller, &level, &mut material, plan, policy, sources).await?;
+            material.records.extend(self.visit(caller, &mut level, request, sources).await?);
         }
         Ok(material)
     }
 
     /// Like a lookup, a brief is still given while the store is away.
     async fn recall_user(&self, caller: &Caller, user_id: &str, policy: Policy) -> Recalled {
-        let Ok((mut memories, more)) = self.memories.of_user(&caller.tenant, user_id, policy).await else {
+        let Ok((mut memories, more)) = self.memories.of_user(caller, user_id, policy).await else {
             return Recalled { incomplete: true, ..Recalled::default() };
         };
         let withheld = (policy.on_stale == OnStale::Refuse).then(|| Memory::withhold_doubtful(&mut memories));
@@ -110,14 +123,22 @@ impl Knowledge {
     }
 
     /// Looks a level up, and leaves its ids as the source spells them.
-    async fn visit(&self, level: &mut [Visit<'_>], request: &BriefRequest) -> Result<Vec<Record>, KnowledgeError> {
+    async fn visit(
+        &self,
+        caller: &Caller,
+        level: &mut [Visit<'_>],
+        request: &BriefRequest,
+        sources: &mut Sources,
+    ) -> Result<Vec<Record>, KnowledgeError> {
         let lookup = |visit: &Visit| Lookup {
             want: Want { target: visit.target.clone(), fields: visit.fields.clone(), policy: request.terms.policy },
             user_id: request.terms.user_id.clone(),
         };
         let lookups: Vec<_> = level.iter().map(lookup).collect();
         let mut records = Vec::with_capacity(level.len());
-        for (visit, answer) in level.iter_mut().zip(self.lookup(&lookups).await?) {
+        let evidence =
+            sources.resolve(&self.fields, lookups.iter().map(|lookup| lookup.want.clone()).collect()).await?;
+        for (visit, answer) in level.iter_mut().zip(self.answer_all(caller, &lookups, Some(&evidence)).await?) {
             let answer = answer?;
             if let Some((_, id)) = answer.entity.split_once(':') {
                 visit.target.key.id = EntityId::stored(id);
@@ -130,32 +151,40 @@ impl Knowledge {
     /// Gives the latest records, which are those of `level`, their lists. Returns the members to look up next.
     async fn follow<'p>(
         &self,
+        caller: &Caller,
         level: &[Visit<'p>],
         material: &mut Material,
         plan: &Plan,
         policy: Policy,
+        sources: &mut Sources,
     ) -> Result<Vec<Visit<'p>>, KnowledgeError> {
         let end = material.records.len();
         let mut wants = Vec::new();
         let mut owners = Vec::new();
-        for (record, visit) in (end - level.len()..).zip(level) {
+        let reach = self.memories.reach(caller, &level.iter().map(|visit| &visit.target).collect::<Vec<_>>()).await?;
+        for ((record, visit), reach) in (end - level.len()..).zip(level).zip(reach) {
             for step in visit.steps.iter().filter(|step| step.parent == visit.target.ty.name) {
                 let target = self.fields.relation(&visit.target, &step.relation)?;
-                wants.push(Want { target, fields: Selection::All, policy });
+                caller.require_list(&target, reach)?;
+                wants.push(Want { target, fields: Selection::All, policy: list_policy(caller, policy) });
                 owners.push((record, &visit.target.key.id, step));
             }
         }
 
         let mut next = Vec::new();
-        for ((record, parent_id, step), resolved) in owners.into_iter().zip(self.fields.resolve(wants).await?) {
+        for ((record, parent_id, step), resolved) in owners.into_iter().zip(sources.resolve(&self.fields, wants).await?)
+        {
             let (mut list, ids) = list(step, &resolved)?;
             let Target { ty, relation, .. } = &resolved.want.target;
             let room = MAX_CHILDREN - (end - material.roots + next.len());
             // Where ids count up, the last are the newest.
-            for id in &ids[ids.len().saturating_sub(room.min(MAX_PER_LIST))..] {
+            let newest = &ids[ids.len().saturating_sub(room.min(MAX_PER_LIST))..];
+            let children: Vec<_> = newest.iter().map(|id| Target::entity(ty, id.clone())).collect();
+            let reach = self.memories.reach(caller, &children.iter().collect::<Vec<_>>()).await?;
+            for (target, _) in children.into_iter().zip(reach).filter(|(_, reach)| *reach != Reach::Outside) {
                 list.children.push(end + next.len());
                 next.push(Visit {
-                    target: Target { key: ty.entity(id.clone()), ty: ty.clone(), relation: None },
+                    target,
                     fields: plan.child_fields(ty),
                     parent: relation.as_ref().map(|relation| (relation.by.clone(), parent_id.clone())),
                     steps: &step.next,

@@ -20,6 +20,7 @@ mod gather;
 mod layout;
 mod outline;
 mod plan;
+mod sources;
 mod warnings;
 mod words;
 
@@ -29,7 +30,11 @@ use serde::{Deserialize, Serialize};
 use crate::{Knowledge, KnowledgeError, Terms};
 use budget::Budget;
 use plan::Plan;
+use sources::Sources;
 use words::{Detail, Style};
+
+/// A list may gain a child between two tries.
+const CONSISTENT_TRIES: usize = 3;
 
 pub struct BriefRequest {
     pub entities: Vec<String>,
@@ -40,6 +45,7 @@ pub struct BriefRequest {
     pub terms: Terms,
     pub max_chars: Option<usize>,
     pub ids: ShownIds,
+    pub consistent: bool,
 }
 
 /// Which memories have their id in the text, for a model that may correct them.
@@ -65,12 +71,26 @@ pub struct Brief {
     /// Why the search for `query` may have missed what it would usually find.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub degraded: Option<String>,
+    /// If it was asked for: whether the values and lists show one committed state of one source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub consistent: Option<bool>,
 }
 
 impl Knowledge {
     pub async fn brief(&self, caller: &Caller, request: &BriefRequest) -> Result<Brief, KnowledgeError> {
-        let plan = Plan::new(self, caller, request)?;
-        let material = self.gather(caller, request, &plan).await?;
+        let mut plan = Plan::new(self, caller, request)?;
+        self.confine(caller, &mut plan).await?;
+        let mut sources = Sources::default();
+        let mut material = self.gather(caller, request, &plan, &mut sources).await?;
+        for _ in (0..CONSISTENT_TRIES).filter(|_| request.consistent) {
+            let Some(fixed) = std::mem::take(&mut sources).fix(&self.fields).await? else { break };
+            sources = fixed;
+            material = self.gather(caller, request, &plan, &mut sources).await?;
+            material.is_consistent = !sources.has_gaps;
+            if material.is_consistent {
+                break;
+            }
+        }
         let budget = Budget::of(request);
         let now = driftline_store::now();
         let lay_out = |detail| layout::outline(&material, Style { now, detail, ids: request.ids });
@@ -80,6 +100,7 @@ impl Knowledge {
         if !budget.holds_warnings(&outline) {
             outline = lay_out(Detail::Short);
         }
-        Ok(Brief { degraded: material.degraded, ..budget.fit(&outline) })
+        let consistent = request.consistent.then_some(material.is_consistent);
+        Ok(Brief { degraded: material.degraded, consistent, ..budget.fit(&outline) })
     }
 }

@@ -59,6 +59,9 @@ impl Warnings<'_> {
         let mut seen = HashSet::new();
         for record in &material.records {
             let answer = &record.answer;
+            if let Some(loser) = &answer.merged_from {
+                self.gap(format!("\n{} has been merged into {}.", words::name(loser), words::name(&answer.entity)));
+            }
             self.values(record, &mut seen);
             for list in &record.lists {
                 if seen.insert(list_name(&answer.entity, list)) {

@@ -68,7 +68,13 @@ impl Style {
         let mut notes = Vec::new();
         for group in shown.chunk_by(|a, b| a.entity == b.entity) {
             let Some(entity) = group[0].entity.as_deref() else {
-                notes.push("a memory that it rests on has ended".to_owned());
+                let is_outside = group.iter().all(|change| change.outside);
+                let note = if is_outside {
+                    "something that it rests on has changed"
+                } else {
+                    "a memory that it rests on has ended"
+                };
+                notes.push(note.to_owned());
                 continue;
             };
             let said: Vec<_> = group.iter().map(|change| self.change(change)).collect();

@@ -165,7 +165,10 @@ impl Memories {
             if resolved.is_unreachable() {
                 grounding.pins.push(old.clone());
             } else if let Some(value) = resolved.field(&old.field).value {
-                grounding.pins.push(Pin::new(resolved, old.field.clone(), value, old.words.clone()));
+                let outgrown = old.outgrown || value != old.observed;
+                grounding
+                    .pins
+                    .push(Pin { outgrown, ..Pin::new(resolved, old.field.clone(), value, old.words.clone()) });
             }
         }
         Ok(grounding)

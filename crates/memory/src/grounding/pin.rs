@@ -33,6 +33,9 @@ pub(crate) struct Pin {
     pub watermark: u64,
     /// Evidence from before this may be older than the value.
     pub as_of: Option<Timestamp>,
+    /// A confirmation has moved it to a value that the words do not state.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub outgrown: bool,
 }
 
 impl Pin {
@@ -47,6 +50,7 @@ impl Pin {
             field,
             observed,
             words,
+            outgrown: false,
         }
     }
 
@@ -76,7 +80,7 @@ impl Pin {
         let change = || Change {
             entity: Some(self.entity.clone()),
             field: Some(self.field.clone()),
-            was: Some(self.observed.clone()),
+            was: Some(self.observed.clone()).filter(|_| !resolved.want.target.ty.is_personal(&self.field)),
             ..Change::default()
         };
         let stale = |reason| Finding { by_mention: true, ..Finding::new(Freshness::Stale, reason) };

@@ -3,16 +3,16 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use driftline_core::{Catalog, EntityId, EntityKey, Name, Relation, Value};
-use driftline_fields::{OnStale, Policy, Resolved, Selection, Target, Want};
+use driftline_core::{Catalog, EntityId, EntityKey, Name, Value};
+use driftline_fields::{OnStale, Policy, Reach, Resolved, Selection, Target, Want};
 use driftline_grounding::Role;
 use driftline_store::{StoreError, now};
 use regex::Regex;
 use tokio::time::Instant;
 
 use super::Pass;
-use crate::Memories;
 use crate::body::Body;
+use crate::{Caller, Memories};
 
 const MAX_RECORDS: usize = 200;
 /// Of one relation: those with the highest ids, besides any that the text names.
@@ -91,13 +91,22 @@ impl Memories {
             self.fields.glance(targets.into_iter().map(want).collect(), pass.reads, deadline).await
         };
 
+        let writer = Caller { held_to: body.held_to.as_deref().map(Name::from), ..Caller::system(tenant) };
         let own = self.own_entity(tenant, body);
-        let mut all = Surroundings { has_own: own.is_some(), ..Surroundings::default() };
+        let own_key = own.as_ref().map(|own| own.key.clone());
+        let mut all = Surroundings::default();
         let mut next: Vec<_> = own.into_iter().map(|target| (target, Role::Subject)).collect();
         next.extend(self.subjects(tenant, body).into_iter().map(|target| (target, Role::Subject)));
         next.extend(self.cited(tenant, &body.text).into_iter().map(|target| (target, Role::Named)));
         for step in 1..=STEPS {
-            let (targets, roles): (Vec<_>, Vec<_>) = all.unseen(next, step == STEPS).into_iter().unzip();
+            let mut unseen = all.unseen(next, step == STEPS);
+            let reach = self.reach(&writer, &unseen.iter().map(|(target, _)| target).collect::<Vec<_>>()).await?;
+            let mut reach = reach.into_iter();
+            unseen.retain(|_| reach.next() != Some(Reach::Outside));
+            if step == 1 {
+                all.has_own = unseen.first().is_some_and(|(first, _)| Some(&first.key) == own_key.as_ref());
+            }
+            let (targets, roles): (Vec<_>, Vec<_>) = unseen.into_iter().unzip();
             let first = all.rows.len();
             for (resolved, role) in glance(targets, all.is_partial).await?.into_iter().zip(roles) {
                 all.add(resolved, role);
@@ -163,13 +172,7 @@ impl Memories {
     }
 
     fn parents_of(&self, child: &Resolved) -> Vec<Target> {
-        let Target { ty, key, .. } = &child.want.target;
-        let parent = |relation: &Relation| {
-            let values = relation.by.iter().map(|column| child.field(column).value).collect::<Option<Vec<_>>>()?;
-            let id = EntityId::from_values(&values).ok()?;
-            self.fields.target(&key.tenant, &relation.parent, id.as_str()).ok()
-        };
-        ty.belongs_to.iter().filter_map(parent).collect()
+        child.want.target.ty.belongs_to.iter().filter_map(|relation| self.fields.parent_in(child, relation)).collect()
     }
 }
 

@@ -104,6 +104,11 @@ impl Indexer {
                 let sweep = Sweep::Watching { tenant, kind: &relation.kind };
                 self.note(place, &format!("rows {tenant} {}", relation.kind), members, Some(sweep)).await?;
             }
+            let renamed: Vec<_> = ty.fields.iter().filter(|(_, field)| !field.renamed_from.is_empty()).collect();
+            if !renamed.is_empty() {
+                let sweep = Sweep::Watching { tenant, kind: &ty.name };
+                self.note(place, &format!("renamed {tenant} {}", ty.name), format!("{renamed:?}"), Some(sweep)).await?;
+            }
             let listed: Vec<_> = ty.fields.iter().map(|(name, field)| (name, field.exclude)).collect();
             let served = format!("{:?} {listed:?}", ty.expose);
             let sweep = Sweep::Mentioning { tenant, kind: &ty.name };

@@ -55,6 +55,9 @@ impl Memories {
         if !ids.is_empty() {
             self.store.clear_dirty(&caller.tenant, ids.iter().map(String::as_str).collect(), seq).await?;
         }
+        let readable = self.readable(caller, memories.iter().map(Memory::shared_entry).collect()).await?;
+        memories.retain(|memory| readable.iter().any(|entry| entry.id == memory.id()));
+        self.hide_outside(caller, &mut memories).await?;
         Ok(memories)
     }
 }

@@ -72,12 +72,14 @@ impl Memories {
         if query.len() > MAX_QUERY_BYTES {
             return Err(MemoryError::Invalid(format!("query is over {MAX_QUERY_BYTES} bytes; shorten it")));
         }
-        let (subject, targets) = self.narrow(&caller.tenant, filter).await?;
+        let (subject, targets) = self.narrow(caller, filter).await?;
+        let (homes, is_partial) = self.homes(caller, subject.as_deref()).await?;
         let (state, user) = (filter.state.unwrap_or(State::Active), caller.user(filter.user_id.as_deref())?);
         let shared = (user.is_none() || !filter.own_only).then_some("");
         let scope = EntryFilter {
             state: StateFilter::Latest(state.code()),
             home: subject.as_deref(),
+            shared_within: homes.as_ref(),
             user_ids: Some(shared.into_iter().chain(user).collect()),
             agent_id: filter.agent_id.as_deref(),
             run_id: filter.run_id.as_deref(),
@@ -100,7 +102,7 @@ impl Memories {
         let corrections =
             entries.iter().filter(|entry| entry.row.author == crate::SYSTEM && entry.body.claim.is_some());
         let corrections: Vec<_> = corrections.map(|entry| entry.id.clone()).collect();
-        let mut results = self.judge(entries, policy).await?;
+        let mut results = self.judge_for(caller, entries, policy).await?;
         // A correction loses its claim when its field is excluded. A match on its old words would give the value away.
         results.retain(|hit| !corrections.iter().any(|id| id == hit.id()) || hit.shown().claim.is_some());
         results.retain(|hit| !filter.stale || hit.freshness >= Freshness::Stale);
@@ -110,7 +112,9 @@ impl Memories {
         }
         results.sort_by(|a, b| b.score.unwrap_or_default().total_cmp(&a.score.unwrap_or_default()));
         results.truncate(filter.limit);
-        Ok(Hits { results, total, memories_withheld, ..hits })
+        let unowned =
+            is_partial.then(|| "some records could not be shown to be the caller's, and were left out".into());
+        Ok(Hits { results, total, memories_withheld, degraded: hits.degraded.or(unowned), ..hits })
     }
 
     /// The scores of the best `count` matches of each kind, and an answer that says how they were found.

@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use driftline_fields::Policy;
+use driftline_store::now;
+
 use super::{Format, json, markdown};
 use crate::reading::in_chain_order;
 use crate::{Caller, Filter, Memories, MemoryError, State};
@@ -31,10 +34,21 @@ impl Export {
             if filter.cursor.is_none() {
                 text = [markdown::PREAMBLE, &markdown::scope(&filter)].concat();
             }
+            if self.caller.held_to.is_some() {
+                let subjects: Vec<_> = entries.iter().filter_map(|entry| entry.body.about.as_deref()).collect();
+                let inside = memories.inside(&self.caller, subjects).await?;
+                entries.retain(|entry| entry.body.about.as_ref().is_none_or(|about| inside.contains(about)));
+            }
             entries.sort_by(|a, b| (&a.body.about, &a.id).cmp(&(&b.body.about, &b.id)));
             for section in entries.chunk_by(|a, b| a.body.about == b.body.about) {
                 text += &markdown::heading(section[0].body.about.as_deref());
                 text.extend(section.iter().map(|entry| markdown::item(entry)));
+            }
+        } else if self.caller.held_to.is_some() {
+            // What is stored names things outside, so it gets the memories as they are shown.
+            for memory in memories.judge_for(&self.caller, entries, Policy::as_known(now())).await? {
+                text += &serde_json::to_string(&memory).unwrap_or_default();
+                text += "\n";
             }
         } else {
             // A chain goes out whole when its first entry comes by, so one that grows meanwhile is still consistent.

@@ -100,7 +100,7 @@ impl Memories {
             (import.run_id, import.about) = (import.run_id.or(run_id), import.about.or(about));
         }
         if let Some(about) = &import.about {
-            import.about = Some(self.canonical_subject(&caller.tenant, about).await?);
+            import.about = Some(self.admit_subject(caller, about, driftline_fields::Reach::Own).await?);
         }
         import.user_id = caller.user(import.user_id.as_deref())?.map(String::from);
         import.scope().into_iter().try_for_each(|(name, label)| check_label(name, label.as_deref()))?;
@@ -236,6 +236,7 @@ impl Memories {
             let scope = EntryFilter {
                 state: StateFilter::Latest(State::Active.code()),
                 home: import.about.as_deref(),
+                shared_within: None,
                 user_ids: import.user_id.as_deref().map(|user| vec![user]),
                 agent_id: import.agent_id.as_deref(),
                 run_id: import.run_id.as_deref(),

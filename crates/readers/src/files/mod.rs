@@ -71,7 +71,7 @@ impl Files {
         // Another spelling gets the id alone, so that a missing file too is known under one id.
         let values = if id == *asked { self.values(ty, path, deadline).await? } else { Some(Vec::new()) };
         let rows = values.map(|values| SourceRow { id, asked: None, values }).into_iter().collect();
-        Ok(Reading { rows, columns, visibility: Visibility::default() })
+        Ok(Reading { merged: Vec::new(), rows, columns, visibility: Visibility::default() })
     }
 
     async fn values(

@@ -19,6 +19,7 @@ use tokio::time::Instant;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 use url::{Host, Url};
 
+use self::record::Found;
 use self::response::{Body, body, check_login, check_pause, lag, unreachable};
 use self::route::Route;
 use self::token::{Token, Tokens};
@@ -86,31 +87,60 @@ impl Http {
         guard: &Guard,
         deadline: Instant,
     ) -> Result<Reading, ReadError> {
+        let (found, visibility) = self.fetch(ty, id, guard, deadline).await?;
+        let mut reading = Reading { rows: Vec::new(), merged: Vec::new(), columns: [].into(), visibility };
+        match found {
+            Found::Row(row) => reading.rows.push(row),
+            Found::Nothing => {}
+            Found::MergedInto(into) => reading.merged.push((0, into)),
+            // That shows a merge only if the other record has that address itself. Otherwise `key` names the wrong member.
+            Found::Other(into) => {
+                guard.take_turn(deadline).await?;
+                if !matches!(self.fetch(ty, &into, guard, deadline).await?.0, Found::Row(_)) {
+                    let what =
+                        "the source answered with a record whose id is not the one asked for; check `key` and `path`";
+                    return Err(ReadError::Mapping(format!("entities.{}.key: {what}", ty.name)));
+                }
+                reading.merged.push((0, into));
+            }
+        }
+        Ok(reading)
+    }
+
+    async fn fetch(
+        &self,
+        ty: &EntityType,
+        id: &EntityId,
+        guard: &Guard,
+        deadline: Instant,
+    ) -> Result<(Found, Visibility), ReadError> {
         let (route, key) = (Route::of(ty)?, (ty.name.clone(), id.clone()));
         let (url, known) = (route.url(&self.base, id)?, self.tagged.get(&key));
         let sent = SystemTime::now().into();
         let response = self.authorized(&url, known.as_deref(), guard, deadline).await?;
         check_pause(&response)?;
         let visibility = Visibility { snapshot: None, lag: lag(response.headers(), sent, ty.timing()) };
-        let row = match (response.status(), known) {
-            (StatusCode::NOT_MODIFIED, Some(known)) => Some(known.row.clone()),
+        let found = match (response.status(), known) {
+            (StatusCode::NOT_MODIFIED, Some(known)) => Found::Row(known.row.clone()),
             (StatusCode::NOT_FOUND | StatusCode::GONE, _) => {
                 check_login(response.headers())?;
                 self.tagged.invalidate(&key);
-                None
+                Found::Nothing
             }
             (StatusCode::OK, _) => {
                 let etag = response.headers().get(ETAG).cloned();
-                let row = self.row(ty, id, &route, response).await?;
-                match etag {
-                    Some(etag) => self.tagged.insert(key, Arc::new(Tagged { etag, row: row.clone() })),
-                    None => self.tagged.invalidate(&key),
+                let found = self.row(ty, id, &route, response).await?;
+                match (etag, &found) {
+                    (Some(etag), Found::Row(row)) => {
+                        self.tagged.insert(key, Arc::new(Tagged { etag, row: row.clone() }))
+                    }
+                    _ => self.tagged.invalidate(&key),
                 }
-                Some(row)
+                found
             }
             (status, _) => return Err(refusal(ty, status)),
         };
-        Ok(Reading { rows: row.into_iter().collect(), columns: [].into(), visibility })
+        Ok((found, visibility))
     }
 
     async fn authorized(
@@ -148,7 +178,7 @@ impl Http {
         id: &EntityId,
         route: &Route<'_>,
         response: Response,
-    ) -> Result<SourceRow, ReadError> {
+    ) -> Result<Found, ReadError> {
         let limit = self.max_response_bytes;
         let problem = match body(response, limit).await? {
             Body::Json(json) => return record::row(ty, id, route.record, &json),

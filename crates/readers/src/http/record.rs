@@ -1,9 +1,19 @@
 //! From a response's JSON to a row.
 
-use driftline_core::{ColumnType, EntityId, EntityType, Name, Value};
+use driftline_core::{ColumnType, EntityId, EntityType, Life, Name, Value};
 use serde_json::Value as Json;
 
+use crate::described::life_of;
 use crate::{ReadError, SourceRow, TableShape, refine};
+
+pub(super) enum Found {
+    Row(SourceRow),
+    Nothing,
+    /// The record says so itself.
+    MergedInto(EntityId),
+    /// The source answered with another record.
+    Other(EntityId),
+}
 
 /// Records have no fixed members, so no columns are listed. Nothing says which spellings of an id a server accepts.
 pub(super) fn shape(ty: &EntityType) -> TableShape {
@@ -15,7 +25,7 @@ fn key_types(ty: &EntityType) -> Vec<Option<ColumnType>> {
 }
 
 /// A record must name itself. That gives the id's true spelling, and tells a record from an error sent as a success.
-pub(super) fn row(ty: &EntityType, asked: &EntityId, pointer: &str, body: &Json) -> Result<SourceRow, ReadError> {
+pub(super) fn row(ty: &EntityType, asked: &EntityId, pointer: &str, body: &Json) -> Result<Found, ReadError> {
     let wrong = |setting: &str, what: String| ReadError::Mapping(format!("entities.{}.{setting}: {what}", ty.name));
     let record = body.pointer(pointer).and_then(Json::as_object).ok_or_else(|| {
         wrong("record", format!("the response has no object at {pointer:?}; point to where the record is"))
@@ -28,15 +38,19 @@ pub(super) fn row(ty: &EntityType, asked: &EntityId, pointer: &str, body: &Json)
     let id = EntityId::from_values(&parts).and_then(|id| EntityId::parse(id.as_str(), &key_types(ty)));
     let id = id.map_err(|_| wrong("key", "the record's key is not a usable id; check `key` and its type".into()))?;
     if !is_same(asked, &id, ty.key.len()) {
-        let what = "the source answered with a record whose id is not the one asked for; check `key` and `path`";
-        return Err(wrong("key", what.into()));
+        return Ok(Found::Other(id));
+    }
+    match life_of(ty, &id, |name| record.get(name).map(Value::from))? {
+        Life::Living => {}
+        Life::MergedInto(into) => return Ok(Found::MergedInto(into)),
+        Life::Deleted | Life::Unknown => return Ok(Found::Nothing),
     }
 
     let served = record.iter().filter(|(name, _)| ty.serves(name) && !name.contains('\0'));
     let value = |name: &str, json: &Json| refine::refined(json.into(), refine::configured(ty, name));
     let mut values: Vec<_> = served.map(|(name, json)| (Name::from(&**name), value(name, json))).collect();
     values.sort_by(|(a, _), (b, _)| a.cmp(b));
-    Ok(SourceRow { id, asked: None, values })
+    Ok(Found::Row(SourceRow { id, asked: None, values }))
 }
 
 fn is_same(asked: &EntityId, found: &EntityId, columns: usize) -> bool {

@@ -131,6 +131,7 @@ fn postgres(database: &Database, tables: &[&Table]) -> String {
          UNION ALL SELECT name, 'definitions', string_agg(since, ' ' ORDER BY attnum) FROM a GROUP BY name
          UNION ALL SELECT name, 'column ' || attname, concat_ws(' ', attnum, atttypid) FROM a
          UNION ALL SELECT name, 'label ' || e.oid, e.enumlabel::text FROM types JOIN pg_enum e ON e.enumtypid = types.oid
+         UNION ALL SELECT name, 'view', r.xmin::text FROM t JOIN pg_rewrite r ON r.ev_class = t.oid AND r.ev_type = '1'
          UNION ALL SELECT name, 'partitions',
                           (SELECT string_agg(concat_ws(':', c.oid, c.relfilenode, since), ' ' ORDER BY c.oid)
                            FROM tree JOIN pg_class c ON c.oid = inhrelid WHERE tree.name = t.name)
@@ -167,6 +168,9 @@ fn mysql(database: &Database, tables: &[&Table]) -> String {
         select("CONCAT('column ', column_name)", "column_type", "columns", ""),
         select("'partitions'", partitions, "partitions", "GROUP BY table_schema, table_name"),
     ];
+    if tables.iter().any(|table| table.kind == super::Kind::View) {
+        selects.push(select("'view'", "MD5(view_definition)", "views", ""));
+    }
     for setting in ["binlog_format", "binlog_row_image", "binlog_row_value_options"] {
         if database.settings.contains_key(setting) {
             selects.push(format!(

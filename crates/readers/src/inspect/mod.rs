@@ -192,7 +192,28 @@ async fn tables(link: &mut Link, queries: &queries::Queries) -> sqlx::Result<Vec
         };
         table.foreign_keys.push(ForeignKey { parent_schema, parent, columns, on_delete, on_update });
     }
+    for index in link.rows::<5>(queries.searchable).await?.chunk_by(|a, b| a[..3] == b[..3]) {
+        let columns = index.iter().map(|[.., column, expression]| indexed(column, expression)).collect::<Option<_>>();
+        let [schema, table, ..] = index[0].clone();
+        if let Some((table, columns)) = tables.get_mut(&(schema, table)).zip(columns) {
+            table.indexes.push(columns);
+        }
+    }
+    if let Some(sql) = queries.view_inputs.filter(|_| tables.values().any(|table| table.kind == Kind::View)) {
+        for [schema, view, input_schema, input] in link.rows(sql).await.unwrap_or_default() {
+            tables.entry((schema, view)).and_modify(|view| view.inputs.push((input_schema, input)));
+        }
+    }
     Ok(tables.into_values().collect())
+}
+
+/// A column, or `lower(column)`. `None` for any other expression.
+fn indexed(column: &str, expression: &str) -> Option<String> {
+    if !column.is_empty() {
+        return Some(column.into());
+    }
+    let inner = expression.strip_prefix("lower(")?.strip_suffix(')')?.trim_end_matches("::text").trim_matches('"');
+    inner.chars().all(|c| c.is_alphanumeric() || c == '_').then(|| format!("lower({inner})"))
 }
 
 /// MariaDB shows a role that may only select what a foreign key does in the table's definition, and nowhere else.

@@ -16,6 +16,10 @@ pub(super) struct Queries {
     pub foreign_keys: &'static str,
     /// Name, all tables, all operations, qualified table (empty if it has none), what is filtered (`rows`, `columns` or nothing).
     pub publications: Option<&'static str>,
+    /// Schema, table, index, column, expression; in the index's order.
+    pub searchable: &'static str,
+    /// Schema, view, input's schema, input. A server may not have it.
+    pub view_inputs: Option<&'static str>,
 }
 
 macro_rules! postgres_tables {
@@ -75,6 +79,31 @@ pub(super) const POSTGRES: Queries = Queries {
          JOIN pg_attribute pa ON pa.attrelid = p.oid AND pa.attnum = k.other
          ORDER BY f.oid, k.place"
     ),
+    // Of partial indexes, only those of living rows.
+    searchable: concat!(
+        "SELECT n.nspname, c.relname, i.indexrelid, a.attname, pg_get_indexdef(i.indexrelid, k.place::int, true)",
+        postgres_tables!(),
+        "JOIN pg_index i ON i.indrelid = c.oid AND i.indisvalid AND NOT i.indisprimary
+              AND (i.indpred IS NULL OR pg_get_expr(i.indpred, c.oid) ~* '^[(]\"?deleted_?(at|on)\"? IS NULL[)]$')
+         JOIN pg_class own ON own.oid = i.indexrelid JOIN pg_am am ON am.oid = own.relam AND am.amname IN ('btree', 'hash')
+         JOIN unnest(i.indkey::int2[]) WITH ORDINALITY k(attnum, place) ON k.place <= i.indnkeyatts
+         LEFT JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum = k.attnum
+         ORDER BY i.indexrelid, k.place"
+    ),
+    view_inputs: Some(concat!(
+        "WITH RECURSIVE direct AS (
+             SELECT r.ev_class AS view, d.refobjid AS input
+             FROM pg_rewrite r JOIN pg_class v ON v.oid = r.ev_class AND v.relkind = 'v' AND v.oid >= 16384
+             JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid
+                             AND d.refclassid = 'pg_class'::regclass AND d.refobjid <> r.ev_class
+         ), feeds AS (
+             SELECT view, input FROM direct UNION SELECT feeds.view, direct.input FROM feeds JOIN direct ON direct.view = feeds.input
+         )
+         SELECT n.nspname, c.relname, tn.nspname, t.relname",
+        postgres_tables!(),
+        "JOIN feeds ON feeds.view = c.oid JOIN pg_class t ON t.oid = feeds.input AND t.relkind <> 'v'
+         JOIN pg_namespace tn ON tn.oid = t.relnamespace ORDER BY t.oid"
+    )),
     // Row filters and column lists came with version 15. Through JSON, a column that is not there is only null.
     publications: Some(
         "SELECT p.pubname, p.puballtables::int, (p.pubinsert AND p.pubupdate AND p.pubdelete AND p.pubtruncate)::int,
@@ -134,6 +163,16 @@ pub(super) const MYSQL: Queries = Queries {
         "AND referenced_table_name IS NOT NULL
          ORDER BY BINARY table_schema, BINARY table_name, constraint_name, ordinal_position"
     ),
+    searchable: concat!(
+        "SELECT table_schema, table_name, index_name, column_name, '' FROM information_schema.statistics",
+        mysql_own!(),
+        "AND index_name <> 'PRIMARY' AND index_type IN ('BTREE', 'HASH')
+         ORDER BY BINARY table_schema, BINARY table_name, index_name, seq_in_index"
+    ),
+    view_inputs: Some(concat!(
+        "SELECT view_schema, view_name, table_schema, table_name FROM information_schema.view_table_usage",
+        mysql_own!()
+    )),
     publications: None,
 };
 
@@ -174,5 +213,11 @@ pub(super) const SQLITE: Queries = Queries {
          FROM t, pragma_foreign_key_list(t.name) f JOIN t p ON p.name = f.\"table\" COLLATE NOCASE
          ORDER BY t.name, f.id, f.seq"
     ),
+    searchable: concat!(
+        sqlite_tables!(),
+        "SELECT '', t.name, i.name, c.name, '' FROM t, pragma_index_list(t.name) i, pragma_index_info(i.name) c
+         WHERE NOT i.partial AND i.origin <> 'pk' ORDER BY t.name, i.name, c.seqno"
+    ),
+    view_inputs: None,
     publications: None,
 };

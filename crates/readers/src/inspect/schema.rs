@@ -67,6 +67,10 @@ pub struct Table {
     pub primary_key: Vec<String>,
     /// Unique indexes on whole columns and all rows, other than the primary key.
     pub unique: Vec<Vec<String>>,
+    /// Indexes that a find could use, unique or not. A column in lower case is written `lower(email)`.
+    pub indexes: Vec<Vec<String>>,
+    /// For a view, the schema and name of each table behind it, through other views too.
+    pub inputs: Vec<(String, String)>,
     pub foreign_keys: Vec<ForeignKey>,
     /// The columns whose old values are logged with an update or delete. `None` is all of them.
     pub identity: Option<Vec<String>>,

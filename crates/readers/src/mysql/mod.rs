@@ -14,9 +14,9 @@ use driftline_core::EntityType;
 use tokio::time::Instant;
 
 use crate::ReadError;
-use crate::engine::{Engine, Table};
+use crate::engine::{Engine, Table, Transaction};
 
-pub(crate) use session::{MySql, connect_options};
+pub(crate) use session::{MySql, Session, connect_options};
 
 #[async_trait]
 impl Engine for MySql {
@@ -25,6 +25,12 @@ impl Engine for MySql {
         let table = catalog::describe(&self, session.connection(), ty).await;
         session.end().await;
         Ok(Box::new(table?))
+    }
+
+    async fn begin_shared(&self, _: &[&str], deadline: Instant) -> Result<Transaction<'_>, ReadError> {
+        let mut session = self.begin(deadline).await.map_err(failure::read_error)?;
+        session.repeat_reads().await.map_err(failure::read_error)?;
+        Ok(Transaction::MySql(session))
     }
 }
 

@@ -12,7 +12,7 @@ use super::MySql;
 use super::catalog::{Definition, definitions};
 use super::column::Column;
 use super::failure::{failure, read_error};
-use crate::engine::{Failure, Filter, Query, Selected, Table};
+use crate::engine::{Failure, Filter, Query, Selected, Table, Transaction};
 use crate::{ReadError, TableShape};
 
 pub(super) struct MySqlTable {
@@ -42,11 +42,26 @@ impl Table for MySqlTable {
         }
     }
 
-    async fn select(&self, query: &Query, deadline: Instant) -> Result<Selected, Failure> {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    async fn select(
+        &self,
+        query: &Query,
+        shared: Option<&mut Transaction<'_>>,
+        deadline: Instant,
+    ) -> Result<Selected, Failure> {
         let search = self.search(&query.filter)?;
-        let mut session = self.server.begin(deadline).await.map_err(read_error)?;
-        let (answer, lag) = (self.ask(session.connection(), query, &search).await, session.lag);
-        session.end().await;
+        let (answer, lag) = match shared {
+            Some(Transaction::MySql(session)) => (self.ask(session.connection(), query, &search).await, session.lag),
+            _ => {
+                let mut session = self.server.begin(deadline).await.map_err(read_error)?;
+                let outcome = (self.ask(session.connection(), query, &search).await, session.lag);
+                session.end().await;
+                outcome
+            }
+        };
         let (rows, definitions) = answer.map_err(failure)?;
         if definitions != self.definitions {
             return Err(Failure::columns_changed());
@@ -102,8 +117,15 @@ impl MySqlTable {
             places.iter().map(|&place| sql(&self.columns[place])).collect::<Vec<_>>().join(", ")
         };
         let parts = (1..=searched.len()).map(|n| format!(", p{n} longtext CHARACTER SET utf8mb4 PATH '$[{n}]'"));
-        let equal =
-            searched.iter().zip(1..).map(|(column, n)| format!(" AND {}", column.comparison(&format!("k.p{n}"))));
+        let equal = searched.iter().zip(1..).map(|(column, n)| {
+            match query.caseless.iter().any(|&place| self.columns[place].name == column.name) {
+                true => format!(
+                    " AND LOWER({}) = CONVERT(LOWER(k.p{n}) USING utf8mb4) COLLATE utf8mb4_bin",
+                    column.reference()
+                ),
+                false => format!(" AND {}", column.comparison(&format!("k.p{n}"))),
+            }
+        });
         let order = match query.filter {
             Filter::Keys(_) => String::new(),
             Filter::Equal(_) => format!("ORDER BY {}", list(&self.key, Column::reference)),

@@ -46,7 +46,7 @@ struct Link {
     tells_lag: bool,
 }
 
-pub(super) struct Session<'a> {
+pub(crate) struct Session<'a> {
     server: &'a MySql,
     link: Link,
     /// Learned before any later statement takes its snapshot, as F5 needs.
@@ -126,6 +126,13 @@ impl MySql {
 }
 
 impl Session<'_> {
+    /// Gives all later statements one snapshot.
+    pub async fn repeat_reads(&mut self) -> sqlx::Result<()> {
+        let begin = "COMMIT; SET TRANSACTION ISOLATION LEVEL REPEATABLE READ;
+                     START TRANSACTION READ ONLY, WITH CONSISTENT SNAPSHOT";
+        self.link.connection.execute(begin).await.map(drop)
+    }
+
     pub fn connection(&mut self) -> &mut MySqlConnection {
         &mut self.link.connection
     }

@@ -15,9 +15,9 @@ use driftline_core::EntityType;
 use tokio::time::Instant;
 
 use crate::ReadError;
-use crate::engine::{Engine, Table};
+use crate::engine::{Engine, Table, Transaction};
 
-pub(crate) use session::Postgres;
+pub(crate) use session::{Postgres, Session};
 
 #[async_trait]
 impl Engine for Postgres {
@@ -26,5 +26,11 @@ impl Engine for Postgres {
         let table = catalog::describe(&self, session.connection(), ty).await;
         session.end().await;
         Ok(Box::new(table?))
+    }
+
+    async fn begin_shared(&self, tables: &[&str], deadline: Instant) -> Result<Transaction<'_>, ReadError> {
+        let mut session = self.begin(deadline).await.map_err(failure::read_error)?;
+        session.repeat_reads(tables, deadline).await.map_err(failure::read_error)?;
+        Ok(Transaction::Postgres(session))
     }
 }

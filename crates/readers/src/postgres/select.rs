@@ -14,7 +14,7 @@ use super::column::Column;
 use super::failure::{failure, is_bad_input};
 use super::parameter::sift;
 use super::session::Session;
-use crate::engine::{Failure, Filter, Query, Selected, Table};
+use crate::engine::{Failure, Filter, Query, Selected, Table, Transaction};
 use crate::{ReadError, TableShape};
 
 pub(super) struct PgTable {
@@ -43,12 +43,27 @@ impl Table for PgTable {
         }
     }
 
-    async fn select(&self, query: &Query, deadline: Instant) -> Result<Selected, Failure> {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    async fn select(
+        &self,
+        query: &Query,
+        shared: Option<&mut Transaction<'_>>,
+        deadline: Instant,
+    ) -> Result<Selected, Failure> {
         let mut bindings = self.bindings(&query.filter)?;
-        let mut outcome = self.attempt(query, &mut bindings, false, deadline).await;
-        if outcome.as_ref().is_err_and(is_bad_input) {
-            outcome = self.attempt(query, &mut bindings, true, deadline).await;
-        }
+        let outcome = match shared {
+            // Bad input would end the transaction, so it is sifted out first.
+            Some(Transaction::Postgres(session)) => {
+                self.ask(session, query, &mut bindings, true).await.map(|answer| (answer, session.lag))
+            }
+            _ => match self.attempt(query, &mut bindings, false, deadline).await {
+                Err(error) if is_bad_input(&error) => self.attempt(query, &mut bindings, true, deadline).await,
+                outcome => outcome,
+            },
+        };
         let ((snapshot, signature, rows), lag) = outcome.map_err(failure)?;
         if signature != self.signature {
             return Err(Failure::columns_changed());
@@ -129,7 +144,15 @@ impl PgTable {
                 ("k.n - 1", format!("unnest({arrays}) WITH ORDINALITY k({parts}, n) JOIN {table} t ON {equal}"))
             }
             Filter::Equal(_) => {
-                let equal = each("", &|n, column| format!(" AND {}", column.comparison(&format!("(${n}[1])"))));
+                let equal = each("", &|n, column| {
+                    let is_caseless = query.caseless.iter().any(|&place| self.columns[place].name == column.name);
+                    match is_caseless {
+                        true => format!(" AND lower({}::text) = lower(${n}[1])", column.reference()),
+                        false => format!(" AND {}", column.comparison(&format!("(${n}[1])"))),
+                    }
+                });
+                let unset = query.unset.map(|place| format!(" AND {} IS NULL", self.columns[place].reference()));
+                let equal = equal + &unset.unwrap_or_default();
                 ("NULL", format!("{table} t WHERE true{equal} ORDER BY {}", list(&self.key, Column::reference)))
             }
         };

@@ -27,7 +27,7 @@ struct Link {
     opened: Instant,
 }
 
-pub(super) struct Session<'a> {
+pub(crate) struct Session<'a> {
     server: &'a Postgres,
     link: Link,
     /// Learned before any later statement takes its snapshot, as F5 needs. `Unknown` on a primary.
@@ -72,16 +72,11 @@ impl Postgres {
     }
 
     async fn begin_on(&self, mut link: Link, deadline: Instant) -> sqlx::Result<Session<'_>> {
-        // Rounded up, since 0 would mean no limit.
-        let millis = deadline.duration_since(Instant::now()).as_millis() + 1;
         // Under a stricter isolation level the SELECT here would fix the snapshot before it asked for the time.
         let begin = format!(
-            "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY;
-             SET LOCAL statement_timeout = {millis}; SET LOCAL idle_in_transaction_session_timeout = {idle};
-             SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO, YMD'; SET LOCAL IntervalStyle = 'iso_8601';
-             SET LOCAL bytea_output = 'hex'; SET LOCAL extra_float_digits = 3;
+            "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY; {}
              SELECT pg_is_in_recovery(), (extract(epoch FROM pg_last_xact_replay_timestamp()) * 1000000)::int8",
-            idle = 2 * millis,
+            local_settings(deadline),
         );
         let rows = link.connection.fetch_all(AssertSqlSafe(begin)).await?;
         let row = rows.first().ok_or(sqlx::Error::RowNotFound)?;
@@ -91,7 +86,29 @@ impl Postgres {
     }
 }
 
+fn local_settings(deadline: Instant) -> String {
+    // Rounded up, since 0 would mean no limit.
+    let millis = deadline.duration_since(Instant::now()).as_millis() + 1;
+    format!(
+        "SET LOCAL statement_timeout = {millis}; SET LOCAL idle_in_transaction_session_timeout = {idle};
+         SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO, YMD'; SET LOCAL IntervalStyle = 'iso_8601';
+         SET LOCAL bytea_output = 'hex'; SET LOCAL extra_float_digits = 3;",
+        idle = 2 * millis,
+    )
+}
+
 impl Session<'_> {
+    /// Gives all later statements one snapshot. A table that is rewritten after that was taken would look empty, so
+    /// each is first locked as a SELECT locks it.
+    pub async fn repeat_reads(&mut self, tables: &[&str], deadline: Instant) -> sqlx::Result<()> {
+        let begin = format!(
+            "COMMIT; BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {} LOCK TABLE {} IN ACCESS SHARE MODE",
+            local_settings(deadline),
+            tables.join(", "),
+        );
+        self.link.connection.execute(AssertSqlSafe(begin)).await.map(drop)
+    }
+
     pub fn connection(&mut self) -> &mut PgConnection {
         &mut self.link.connection
     }

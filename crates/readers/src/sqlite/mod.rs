@@ -17,7 +17,7 @@ use sqlx::{ConnectOptions, Executor, SqliteConnection};
 use tokio::time::Instant;
 
 use crate::ReadError;
-use crate::engine::{Engine, Table};
+use crate::engine::{Engine, Table, Transaction};
 use table::SqliteTable;
 
 /// How many of SQLite's instructions run between two looks at the clock.
@@ -83,5 +83,9 @@ impl Sqlite {
 impl Engine for Sqlite {
     async fn describe(self: Arc<Self>, ty: &EntityType, deadline: Instant) -> Result<Box<dyn Table>, ReadError> {
         Ok(Box::new(SqliteTable::describe(self, ty, deadline).await?))
+    }
+
+    async fn begin_shared(&self, _: &[&str], deadline: Instant) -> Result<Transaction<'_>, ReadError> {
+        self.begin(deadline).await.map(Transaction::Sqlite).map_err(|error| self.read_error(error))
     }
 }

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::Sqlite;
 use super::column::Column;
-use crate::engine::{Failure, Filter, Query, Selected, Table, key_places, no_such_table, quoted};
+use crate::engine::{Failure, Filter, Query, Selected, Table, Transaction, key_places, no_such_table, quoted};
 use crate::{ReadError, TableShape};
 
 pub(super) struct SqliteTable {
@@ -85,7 +85,10 @@ impl SqliteTable {
                 for (n, (place, part)) in pairs.iter().enumerate() {
                     let column = &self.columns[*place];
                     column.check_searchable()?;
-                    equal += &format!(" AND {}", column.comparison("?1", n));
+                    equal += &match query.caseless.contains(place) {
+                        true => format!(" AND lower({}) = lower(?1 ->> '$[{n}][0]')", column.reference()),
+                        false => format!(" AND {}", column.comparison("?1", n)),
+                    };
                     parts.push(column.candidates(part));
                 }
                 let key = list(&self.key);
@@ -109,10 +112,22 @@ impl Table for SqliteTable {
         }
     }
 
-    async fn select(&self, query: &Query, deadline: Instant) -> Result<Selected, Failure> {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    async fn select(
+        &self,
+        query: &Query,
+        shared: Option<&mut Transaction<'_>>,
+        deadline: Instant,
+    ) -> Result<Selected, Failure> {
         let failed = |error| self.file.read_error(error);
         let (sql, parts) = self.statement(query)?;
-        let connection = &mut self.file.begin(deadline).await.map_err(failed)?;
+        let connection = match shared {
+            Some(Transaction::Sqlite(connection)) => connection,
+            _ => &mut self.file.begin(deadline).await.map_err(failed)?,
+        };
         if signature(connection).await.map_err(failed)? != self.signature {
             return Err(Failure::columns_changed());
         }

@@ -84,7 +84,7 @@ impl Store {
         let mut values = vec![Arg::from(tenant)];
         // One entity or user has few memories, so those are found first. Otherwise the dirty ones are.
         let is_narrow = filter.home.is_some() || filter.user_ids.as_ref().is_some_and(|users| users.len() == 1);
-        let mut conditions = filter.narrowing(if is_narrow { "c.entry" } else { "x.entry" }, &mut values);
+        let mut conditions = filter.narrowing(&self.db, if is_narrow { "c.entry" } else { "x.entry" }, &mut values);
         if let Some(users) = &filter.user_ids {
             values.push(users.clone().into());
             conditions += &format!(" AND c.user_id {}", self.db.among(values.len()));

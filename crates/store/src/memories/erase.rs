@@ -70,12 +70,12 @@ impl MemoryTx<'_> {
             .tx
             .first("SELECT mark FROM marks WHERE tenant = $1 AND kind = $2 AND id = $3", &args![tenant, kind, id])
             .await?;
-        let mut mark: Mark = row.map(|row| blob::decode(row.get(0)?, "a mark")).transpose()?.unwrap_or_default();
+        let mut mark: Mark = row.map(|row| blob::decode_mark(row.get(0)?)).transpose()?.unwrap_or_default();
         mark.erase(now());
         self.erased_records.push(RecordId::new(self.store.digester(), key, &Part::Facts));
         former::erase(&mut self.tx, key).await?;
         let sql = "INSERT INTO marks VALUES ($1, $2, $3, $4) ON CONFLICT (tenant, kind, id) DO UPDATE SET mark = $4";
-        self.tx.execute(sql, &args![tenant, kind, id, &blob::encode(&mark)[..]]).await?;
+        self.tx.execute(sql, &args![tenant, kind, id, &blob::encode_mark(&mark)[..]]).await?;
         // Newer than any read can be, so that one still on its way from a replica is not stored.
         let sql = "INSERT INTO reads VALUES ($1, $2, $3, $4, $4, $5) \
                    ON CONFLICT (tenant, kind, id) DO UPDATE SET version = $4, at = $4, read = $5";

@@ -19,10 +19,20 @@ pub enum StateFilter<'a> {
     LatestAt(Timestamp),
 }
 
+/// The entities whose shared memories a caller may see (A1).
+#[derive(Clone, Debug, Default)]
+pub struct Homes {
+    pub entities: Vec<String>,
+    /// Each is a type's name and a colon, and stands for all of its entities.
+    pub prefixes: Vec<String>,
+}
+
 #[derive(Clone, Debug)]
 pub struct EntryFilter<'a> {
     pub state: StateFilter<'a>,
     pub home: Option<&'a str>,
+    /// Of shared memories, only those with one of these homes.
+    pub shared_within: Option<&'a Homes>,
     /// Any of these; an empty string stands for no user.
     pub user_ids: Option<Vec<&'a str>>,
     pub agent_id: Option<&'a str>,
@@ -67,13 +77,13 @@ impl<'a> EntryFilter<'a> {
             sql += &format!(" AND c.user_id {}", store.db.among(bind(users.clone().into())));
         }
         let limit = bind(self.limit.into());
-        sql += &self.narrowing("e.id", &mut values);
+        sql += &self.narrowing(&store.db, "e.id", &mut values);
         (format!("{sql} ORDER BY {order} DESC LIMIT ${limit}"), values)
     }
 
     /// A search's conditions on the chain `c`, but for its user. It binds their arguments.
-    pub(super) fn searching(&self, values: &mut Vec<Arg<'a>>) -> String {
-        let mut sql = self.narrowing("c.entry", values);
+    pub(super) fn searching(&self, db: &Db, values: &mut Vec<Arg<'a>>) -> String {
+        let mut sql = self.narrowing(db, "c.entry", values);
         if let StateFilter::Latest(state) = self.state {
             values.push(state.into());
             sql += &format!(" AND c.state = ${}", values.len());
@@ -89,13 +99,22 @@ impl<'a> EntryFilter<'a> {
         self.user_ids.clone().unwrap_or_else(|| vec![""])
     }
 
-    pub(crate) fn narrowing(&self, entry: &str, values: &mut Vec<Arg<'a>>) -> String {
+    pub(crate) fn narrowing(&self, db: &Db, entry: &str, values: &mut Vec<Arg<'a>>) -> String {
         let mut sql = String::new();
         for (column, value) in [("subject", self.home), ("agent_id", self.agent_id), ("run_id", self.run_id)] {
             if let Some(value) = value {
                 values.push(value.into());
                 sql += &format!(" AND c.{column} = ${}", values.len());
             }
+        }
+        if let Some(Homes { entities, prefixes }) = self.shared_within {
+            values.push(entities.iter().map(String::as_str).collect::<Vec<_>>().into());
+            sql += &format!(" AND (c.user_id <> '' OR c.subject {}", db.among(values.len()));
+            for prefix in prefixes {
+                values.push(prefix.as_str().into());
+                sql += &format!(" OR substr(c.subject, 1, {}) = ${}", prefix.chars().count(), values.len());
+            }
+            sql += ")";
         }
         for target in self.targets {
             values.push(target.as_str().into());

@@ -47,7 +47,7 @@ impl Store {
     /// of the scope.
     pub async fn postings(&self, tenant: &str, filter: &EntryFilter<'_>, terms: Vec<&str>) -> Result<Postings> {
         let mut values = args![tenant, filter.users(), terms.clone(), filter.limit + 1].to_vec();
-        let narrowing = filter.searching(&mut values);
+        let narrowing = filter.searching(&self.db, &mut values);
         // SQLite joins in the order of a CROSS JOIN, and the index must come first.
         let select = |user: &str, term: &str, order: &str| {
             format!(

@@ -103,7 +103,7 @@ impl Store {
         let from = format!(
             "FROM chains c CROSS JOIN vectors v WHERE c.tenant = $1 AND v.tenant = $1 AND v.entry = c.entry AND c.user_id {} {}",
             self.db.among(2),
-            filter.searching(&mut values)
+            filter.searching(&self.db, &mut values)
         );
         let mut tx = self.db.read().await?;
         let pending = tx.first(&format!("SELECT count(*) {from} AND v.model <> $3"), &values).await?;

@@ -1,6 +1,6 @@
 //! Appending to the memory log (M1).
 //!
-//! A chain belongs to one user, or to none, for life. So one lock for each user orders all that can conflict:
+//! A chain belongs to one user or to none, and only a merge, which holds the whole tenant, changes that. So one lock for each user orders all that can conflict:
 //! duplicates, revisions, topics, turns and the cap. Locks are taken in the order: tenant, request key, user, head.
 
 use std::collections::{HashMap, HashSet};
@@ -35,6 +35,9 @@ pub enum Among<'a> {
     Run(&'a str),
     /// Last entries that rest on any entry of these chains.
     DerivedFrom(Vec<&'a str>),
+    /// Last entries, in any state, that are or were about this entity or rest on it, and those of this user.
+    Touching(&'a str),
+    OfUser(&'a str),
 }
 
 /// What an earlier request with the same idempotency key was told.
@@ -171,6 +174,10 @@ impl MemoryTx<'_> {
                 "(c.run_id = $2 OR e.id IN (SELECT entry FROM deps WHERE tenant = $1 AND target = 'run ' || $2))",
                 run.into(),
             ),
+            Among::Touching(entity) => {
+                (LAST, "c.entry IN (SELECT entry FROM deps WHERE tenant = $1 AND target = $2)", entity.into())
+            }
+            Among::OfUser(user) => (LAST, "c.user_id = $2", user.into()),
             Among::DerivedFrom(chains) => (LAST, &derived, chains.into()),
         };
         let mut found =

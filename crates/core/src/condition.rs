@@ -1,10 +1,11 @@
-//! A test on a field's value that overturns a memory: `status != "open"`.
+//! A test on a field's value: `status != "open"`.
 
 use std::cmp::Ordering;
 
-use driftline_core::{Judged, Name, Value};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+
+use crate::{Judged, Name, Value};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -30,9 +31,26 @@ pub enum Comparison {
     Above,
 }
 
+impl Comparison {
+    /// Whether it holds for a left side that stands so to the right.
+    pub fn accepts(self, order: Ordering) -> bool {
+        match self {
+            Self::Equal => order.is_eq(),
+            Self::Unequal => order.is_ne(),
+            Self::AtMost => order.is_le(),
+            Self::AtLeast => order.is_ge(),
+            Self::Below => order.is_lt(),
+            Self::Above => order.is_gt(),
+        }
+    }
+}
+
 impl Condition {
+    /// What [`Condition::parse`] takes, for error messages.
+    pub const FORM: &str = r#"a field, one of == != < <= > >=, and a JSON value: status != "open""#;
+
     /// Reads a field, a comparison and a JSON value.
-    pub(crate) fn parse(text: &str) -> Option<(Name, Self)> {
+    pub fn parse(text: &str) -> Option<(Name, Self)> {
         let (field, rest) = text.split_at(text.find(['=', '!', '<', '>'])?);
         let value = rest.trim_start_matches(['=', '!', '<', '>']);
         let op = serde_json::from_value(rest[..rest.len() - value.len()].into()).ok()?;
@@ -40,7 +58,7 @@ impl Condition {
     }
 
     /// `None` if there is no value, or it cannot be compared.
-    pub(crate) fn is_met(&self, judged: &Judged<Value>) -> Option<bool> {
+    pub fn is_met(&self, judged: &Judged<Value>) -> Option<bool> {
         let as_instant = |date: &Value| Some(Value::text(&format!("{}T00:00:00Z", date.as_text()?)));
         let order = || {
             let value = judged.value.as_ref()?;
@@ -49,10 +67,7 @@ impl Condition {
         match self.op {
             Comparison::Equal => judged.agrees_with(&self.value),
             Comparison::Unequal => judged.agrees_with(&self.value).map(|equal| !equal),
-            Comparison::AtMost => order().map(Ordering::is_le),
-            Comparison::AtLeast => order().map(Ordering::is_ge),
-            Comparison::Below => order().map(Ordering::is_lt),
-            Comparison::Above => order().map(Ordering::is_gt),
+            op => order().map(|order| op.accepts(order)),
         }
     }
 }

@@ -1,0 +1,143 @@
+//! The members of a relation, as a read keeps them: the children's ids, and digests in place of their values.
+//!
+//! `version` covers all that the children serve. Beside it each column has a cell for each child, so that a question about
+//! some children and some columns can be answered from the same evidence. A cell is a letter for the kind of value, and a digest.
+
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, BTreeSet};
+
+use driftline_core::{Digester, EntityId, Name, Read, Reason, Value, Verdict};
+
+use crate::Resolved;
+
+const CELL_BYTES: usize = 17;
+const NULL: char = '0';
+/// The feed has not given the value, or not reliably.
+const UNKNOWN: char = '?';
+
+pub struct Members {
+    /// In numeric order where ids are numbers.
+    pub ids: Vec<EntityId>,
+    /// Changes when the set or any child does.
+    pub version: Value,
+}
+
+pub(crate) struct Child<'a> {
+    pub id: &'a EntityId,
+    /// Sorted by name, each with whether it is surely the column's.
+    pub values: Vec<(&'a Name, &'a Value, bool)>,
+}
+
+/// Some of a relation's children, and some of their columns.
+#[derive(Clone, Copy, Default)]
+pub struct Narrowing<'a> {
+    pub equal: Option<&'a BTreeMap<Name, Value>>,
+    /// `None` is all that they have now.
+    pub fields: Option<&'a [Name]>,
+}
+
+impl Members {
+    pub(crate) fn of(read: &Read) -> Option<Self> {
+        Some(Self { ids: texts(read, "ids", EntityId::stored)?, version: read.value("version")?.clone() })
+    }
+
+    /// The order of `ids`, for paging.
+    pub fn order(a: &str, b: &str) -> Ordering {
+        (a.len(), a).cmp(&(b.len(), b))
+    }
+}
+
+fn texts<T>(read: &Read, name: &str, make: impl Fn(&str) -> T) -> Option<Vec<T>> {
+    Some(read.value(name)?.to_json().as_array()?.iter().filter_map(|item| item.as_str()).map(make).collect())
+}
+
+fn kind_of(value: &Value) -> char {
+    match value.as_json().as_bytes()[0] {
+        b'n' => NULL,
+        b'"' => 's',
+        b't' | b'f' => 'b',
+        b'[' | b'{' => 'j',
+        _ => 'n',
+    }
+}
+
+fn cell(digester: &Digester, child: &EntityId, column: &str, value: &Value, kind: char) -> String {
+    format!("{kind}{}", &digester.hex([child.as_str(), column, &value.meaning()])[..CELL_BYTES - 1])
+}
+
+/// The values of a relation's read, sorted by name.
+pub(crate) fn summarise(digester: &Digester, mut children: Vec<Child<'_>>) -> Vec<(Name, Value)> {
+    children.sort_by(|a, b| Members::order(a.id.as_str(), b.id.as_str()));
+    let columns: BTreeSet<_> = children.iter().flat_map(|child| &child.values).map(|(name, ..)| *name).collect();
+    let mut values = Vec::new();
+    for column in &columns {
+        let cell_of = |child: &Child| match child.values.binary_search_by_key(column, |(name, ..)| *name) {
+            Ok(n) => {
+                let (_, value, is_sure) = child.values[n];
+                cell(digester, child.id, column, value, if is_sure { kind_of(value) } else { UNKNOWN })
+            }
+            Err(_) => UNKNOWN.to_string().repeat(CELL_BYTES),
+        };
+        values.push((format!("cells {column}").into(), Value::text(&children.iter().map(cell_of).collect::<String>())));
+    }
+    let parts = children.iter().flat_map(|child| {
+        let values = child.values.iter().flat_map(|(name, value, _)| [&***name, value.as_json()]);
+        [child.id.as_str()].into_iter().chain(values)
+    });
+    let ids: Vec<_> = children.iter().map(|child| Value::text(child.id.as_str())).collect();
+    let columns: Vec<_> = columns.iter().map(|column| Value::text(column)).collect();
+    values.push(("columns".into(), Value::array(&columns)));
+    values.push(("ids".into(), Value::array(&ids)));
+    values.push(("version".into(), Value::text(&digester.hex(parts))));
+    values
+}
+
+/// A column's cells, without the quotes.
+fn cells<'r>(read: &'r Read, column: &str) -> &'r str {
+    read.value(&format!("cells {column}")).map_or("", |cells| cells.as_json().trim_matches('"'))
+}
+
+fn nth(cells: &str, n: usize) -> Option<&str> {
+    cells.get(n * CELL_BYTES..(n + 1) * CELL_BYTES)
+}
+
+impl Resolved {
+    /// The columns that the children of this relation have.
+    pub fn member_columns(&self) -> Vec<Name> {
+        let shown = self.read.as_deref().and_then(|read| texts(read, "columns", |name| Name::from(name)));
+        let known = || self.columns().present().filter(|name| self.serves(name)).cloned().collect();
+        shown.filter(|shown| !shown.is_empty()).unwrap_or_else(known)
+    }
+
+    /// The verdict on which children match, and the last known ones. Their version covers only the given fields.
+    pub fn narrowed(&self, narrowing: Narrowing<'_>) -> (Verdict, Option<Members>) {
+        let (mut verdict, all) = self.members();
+        let Some((read, all)) = self.read.as_deref().zip(all) else { return (verdict, None) };
+        let digester = &self.cache.digester;
+        let mut matching: Vec<_> = (0..all.ids.len()).collect();
+        let mut is_sure = true;
+        for (column, wanted) in narrowing.equal.into_iter().flatten() {
+            let cells = cells(read, column);
+            matching.retain(|&n| {
+                let own = nth(cells, n).unwrap_or_default();
+                let kinds = [own.chars().next().unwrap_or(UNKNOWN), kind_of(wanted)];
+                // A raw date is a number, and SQLite's true is 1, so a value of another kind may well be the one meant.
+                is_sure &= kinds[0] != UNKNOWN && (kinds[0] == kinds[1] || kinds.contains(&NULL));
+                own == cell(digester, &all.ids[n], column, wanted, kinds[1])
+            });
+        }
+        if !is_sure && verdict.is_fresh() {
+            verdict = Verdict::Unverified(Reason::Undecodable, None);
+        }
+
+        let mut fields = narrowing.fields.map_or_else(|| self.member_columns(), <[Name]>::to_vec);
+        fields.sort();
+        fields.dedup();
+        let columns: Vec<_> = fields.iter().map(|field| cells(read, field)).collect();
+        let parts = matching.iter().flat_map(|&n| {
+            [all.ids[n].as_str()].into_iter().chain(columns.iter().map(move |cells| nth(cells, n).unwrap_or_default()))
+        });
+        let version = Value::text(&digester.hex(parts));
+        (verdict, Some(Members { ids: matching.iter().map(|&n| all.ids[n].clone()).collect(), version }))
+    }
+}
