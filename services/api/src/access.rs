@@ -8,17 +8,26 @@ use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::http::{Extensions, HeaderMap, StatusCode, Uri, header};
 use driftline_core::Timestamp;
-use driftline_memory::Caller;
+use driftline_memory::{Caller, MemoryError};
 use driftline_store::now;
 
 use crate::App;
 use crate::keys::{Grant, Scope};
 use crate::limits::shed;
 use crate::problem::Problem;
+use crate::tokens::{self, Presented};
 
 static KEYLESS: LazyLock<Arc<Grant>> = LazyLock::new(|| {
-    let caller = Caller { tenant: "default".into(), author: "local".into(), user_id: None };
-    Arc::new(Grant { hash: None, caller, scopes: vec![Scope::Admin], until: None, rate: None })
+    let caller = Caller { tenant: "default".into(), author: "local".into(), user_id: None, held_to: None };
+    Arc::new(Grant {
+        id: "".into(),
+        hash: None,
+        caller,
+        scopes: vec![Scope::Admin],
+        until: None,
+        expires_at: None,
+        rate: None,
+    })
 });
 
 /// An authenticated request.
@@ -29,7 +38,14 @@ pub struct Access {
 }
 
 impl Access {
+    /// It refuses a caller who is held to an entity, so a route is closed to those until it has been made fit for them.
     pub fn require(&self, scope: &Scope) -> Result<&Caller, Problem> {
+        self.caller()?;
+        self.require_within_reach(scope)
+    }
+
+    /// For a route that shows and changes only what is within its caller's reach (A1).
+    pub fn require_within_reach(&self, scope: &Scope) -> Result<&Caller, Problem> {
         if self.grant.scopes.iter().any(|held| held == scope || *held == Scope::Admin) {
             return Ok(&self.grant.caller);
         }
@@ -41,19 +57,28 @@ impl Access {
     /// For a request that stays open: whether its key has not been revoked since, nor a first key been made.
     pub async fn still_holds(&self, app: &App) -> bool {
         let grants = app.keys.current().await;
-        match &self.grant.hash {
-            Some(hash) => grants.get(hash).is_some_and(|grant| grant.until.is_none_or(|until| until > now())),
+        let is_past = |end: Option<Timestamp>| end.is_some_and(|end| end <= now());
+        let has_key = match &self.grant.hash {
+            Some(_) => grants.with_id(&self.grant.id).is_some_and(|key| !is_past(key.until)),
             None => grants.is_empty(),
-        }
+        };
+        has_key && !is_past(self.grant.expires_at)
+    }
+
+    pub(crate) fn grant(&self) -> &Grant {
+        &self.grant
     }
 
     pub fn scopes(&self) -> &[Scope] {
         &self.grant.scopes
     }
 
-    /// For what any key of the tenant may see.
-    pub fn caller(&self) -> &Caller {
-        &self.grant.caller
+    /// For what any key of the tenant may see, unless it is held to an entity.
+    pub fn caller(&self) -> Result<&Caller, Problem> {
+        match self.grant.caller.held_to {
+            Some(_) => Err(MemoryError::Outside.into()),
+            None => Ok(&self.grant.caller),
+        }
     }
 }
 
@@ -67,12 +92,20 @@ impl FromRequestParts<Arc<App>> for Access {
         let key =
             presented.filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"bearer ")).map(|(_, key)| key.trim_ascii());
         let grant = match key {
+            // One that is not valid must not pass for no key at all.
+            Some(token) if token.starts_with(tokens::PREFIX.as_bytes()) => {
+                let grant = grant_of_token(app, token, parts).await?;
+                Some(grant.ok_or_else(|| unauthorized("this token is not valid; POST /v1/tokens makes one"))?.into())
+            }
             Some(key) => app.keys.find(key).await,
             None => None,
         };
         match grant {
             Some(grant) if grant.until.is_some_and(|until| until <= started) => {
                 Err(unauthorized("this key has been revoked"))
+            }
+            Some(grant) if grant.expires_at.is_some_and(|at| at <= started) => {
+                Err(unauthorized("this token has expired; POST /v1/tokens makes another"))
             }
             Some(grant) if grant.rate.as_ref().is_some_and(|rate| rate.check().is_err()) => Err(shed("rate_per_key")),
             Some(grant) => Ok(Self { grant, started }),
@@ -86,6 +119,17 @@ impl FromRequestParts<Arc<App>> for Access {
             None => Err(unauthorized("send a key as `Authorization: Bearer <key>`; `driftline keys create` makes one")),
         }
     }
+}
+
+async fn grant_of_token(app: &App, token: &[u8], parts: &Parts) -> Result<Option<Grant>, Problem> {
+    let Some(token) = Presented::parse(token) else { return Ok(None) };
+    let key = if token.claims.key.is_empty() && !app.has_keys().await {
+        require_local(&parts.headers, &parts.extensions)?;
+        Some(KEYLESS.clone())
+    } else {
+        app.keys.find_id(&token.claims.key).await
+    };
+    Ok(key.and_then(|key| token.grant(app.knowledge.store.digester(), &key)))
 }
 
 /// For the routes that take no key. With none configured they too serve loopback only.

@@ -56,6 +56,7 @@ pub fn mint(
     name: Option<&str>,
     scopes: &[Scope],
     user_id: Option<&str>,
+    entity: Option<&str>,
 ) -> std::io::Result<(String, KeyRow)> {
     let mut random = [0u8; 30];
     getrandom::fill(&mut random).map_err(|error| std::io::Error::other(error.to_string()))?;
@@ -66,26 +67,56 @@ pub fn mint(
         tenant: tenant.into(),
         id: id.into(),
         name: name.unwrap_or(id).into(),
-        hash: blake3::hash(key.as_bytes()).to_hex().to_string(),
+        hash: hash_of(key.as_bytes(), entity.is_some()).to_hex().to_string(),
         scopes: scopes.iter().map(Scope::to_string).collect(),
         user_id: user_id.map(String::from),
+        entity: entity.map(String::from),
         created_at: now(),
         revoked_at: None,
     };
     Ok((key, row))
 }
 
+/// Release 0.1.0 would give a held key the whole tenant, so that kind has a hash which it does not look for.
+fn hash_of(key: &[u8], is_held: bool) -> blake3::Hash {
+    if is_held { blake3::derive_key("driftline held key", key).into() } else { blake3::hash(key) }
+}
+
+#[derive(Clone)]
 pub(crate) struct Grant {
+    pub id: Name,
     /// Absent for the grant of a service that has no keys.
     pub hash: Option<blake3::Hash>,
     pub caller: Caller,
     pub scopes: Vec<Scope>,
+    /// When the key is revoked.
     pub until: Option<Timestamp>,
-    pub rate: Option<DefaultDirectRateLimiter>,
+    /// Only a token has it.
+    pub expires_at: Option<Timestamp>,
+    /// A key shares it with its tokens.
+    pub rate: Option<Arc<DefaultDirectRateLimiter>>,
 }
 
-/// By the hash of the key. Revoked keys stay in it, so that revoking the last one does not open the service.
-pub(crate) type Grants = HashMap<blake3::Hash, Arc<Grant>>;
+/// Revoked keys stay in it, so that revoking the last one does not open the service.
+#[derive(Default)]
+pub(crate) struct Grants {
+    by_hash: HashMap<blake3::Hash, Arc<Grant>>,
+    by_id: HashMap<Name, Arc<Grant>>,
+}
+
+impl Grants {
+    pub fn is_empty(&self) -> bool {
+        self.by_id.is_empty()
+    }
+
+    pub fn with_id(&self, id: &str) -> Option<Arc<Grant>> {
+        self.by_id.get(id).cloned()
+    }
+
+    fn of_key(&self, key: &[u8]) -> Option<Arc<Grant>> {
+        [false, true].into_iter().find_map(|is_held| self.by_hash.get(&hash_of(key, is_held))).cloned()
+    }
+}
 
 pub(crate) struct KeyRing {
     knowledge: Arc<Knowledge>,
@@ -118,29 +149,46 @@ impl KeyRing {
         self.grants.read().1.clone()
     }
 
-    /// A key that is not known may have been made a moment ago, so the log is read before it is turned away.
     pub async fn find(&self, key: &[u8]) -> Option<Arc<Grant>> {
-        let hash = blake3::hash(key);
-        if let Some(grant) = self.current().await.get(&hash) {
-            return Some(grant.clone());
+        self.look_up(key.starts_with(b"dl_"), |grants| grants.of_key(key)).await
+    }
+
+    pub async fn find_id(&self, id: &str) -> Option<Arc<Grant>> {
+        self.look_up(true, |grants| grants.with_id(id)).await
+    }
+
+    /// A key that is not known may have been made a moment ago, so the log is read before it is turned away.
+    async fn look_up(&self, may_be_new: bool, pick: impl Fn(&Grants) -> Option<Arc<Grant>>) -> Option<Arc<Grant>> {
+        if let Some(grant) = pick(&*self.current().await) {
+            return Some(grant);
         }
-        if key.starts_with(b"dl_") {
+        if may_be_new {
             Box::pin(self.knowledge.follower.catch_up()).await.ok()?;
         }
-        self.current().await.get(&hash).cloned()
+        pick(&*self.current().await)
     }
 }
 
 async fn read_grants(knowledge: &Knowledge, rate: NonZeroU32) -> Result<(u64, Arc<Grants>), StoreError> {
     let version = knowledge.follower.keys_version();
-    let grant = |row: KeyRow| {
+    let mut grants = Grants::default();
+    for row in knowledge.store.keys().await? {
         let hash = blake3::Hash::from_hex(&row.hash).map_err(|_| StoreError::Unreadable("an access key"))?;
-        let caller =
-            Caller { tenant: row.tenant.into(), author: row.name.into(), user_id: row.user_id.map(Name::from) };
-        let scopes = row.scopes.iter().filter_map(|scope| scope.parse().ok()).collect();
-        let rate = Some(RateLimiter::direct(Quota::per_second(rate)));
-        Ok((hash, Arc::new(Grant { hash: Some(hash), caller, scopes, until: row.revoked_at, rate })))
-    };
-    let grants = knowledge.store.keys().await?.into_iter().map(grant).collect::<Result<_, StoreError>>()?;
+        // The command that made the key could not tell how the source spells the id.
+        let spelled = |entity: &String| knowledge.fields.entity(&row.tenant, entity).map(|root| root.key.to_string());
+        let held_to = row.entity.as_ref().map(|entity| spelled(entity).unwrap_or_else(|_| entity.clone()).into());
+        let user_id = row.user_id.map(Name::from);
+        let grant = Arc::new(Grant {
+            id: row.id.into(),
+            hash: Some(hash),
+            caller: Caller { tenant: row.tenant.into(), author: row.name.into(), user_id, held_to },
+            scopes: row.scopes.iter().filter_map(|scope| scope.parse().ok()).collect(),
+            until: row.revoked_at,
+            expires_at: None,
+            rate: Some(RateLimiter::direct(Quota::per_second(rate)).into()),
+        });
+        grants.by_id.insert(grant.id.clone(), grant.clone());
+        grants.by_hash.insert(hash, grant);
+    }
     Ok((version, Arc::new(grants)))
 }

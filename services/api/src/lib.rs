@@ -15,6 +15,7 @@ mod problem;
 mod routes;
 mod server;
 mod shares;
+mod tokens;
 mod turns;
 
 use std::collections::BTreeMap;

@@ -135,7 +135,7 @@ impl From<FieldsError> for Problem {
             FieldsError::UnknownRelation { .. } => (StatusCode::NOT_FOUND, "unknown_relation"),
             FieldsError::UnknownField { .. } => (StatusCode::BAD_REQUEST, "unknown_field"),
             FieldsError::NotFindable { .. } => (StatusCode::BAD_REQUEST, "not_findable"),
-            FieldsError::BadSearch(_) => (StatusCode::BAD_REQUEST, "bad_request"),
+            FieldsError::BadSearch(_) | FieldsError::NotAColumn(_) => (StatusCode::BAD_REQUEST, "bad_request"),
             FieldsError::Unspelled { .. } => (StatusCode::SERVICE_UNAVAILABLE, "source_unavailable"),
             FieldsError::Store(error) => return error.into(),
         };
@@ -148,9 +148,9 @@ impl From<MemoryError> for Problem {
         let detail = error.to_string();
         let conflict = |code| Self::new(StatusCode::CONFLICT, code, &detail);
         match error {
-            MemoryError::Invalid(_) => Self::bad_request(detail),
+            MemoryError::Invalid(_) | MemoryError::TooManyDescendants(_) => Self::bad_request(detail),
             MemoryError::NotFound(_) => Self::new(StatusCode::NOT_FOUND, "unknown_memory", detail),
-            MemoryError::OtherUser | MemoryError::NeedsAdmin(_) => Self::forbidden(detail),
+            MemoryError::OtherUser | MemoryError::Outside | MemoryError::NeedsAdmin(_) => Self::forbidden(detail),
             MemoryError::Refused { rule, .. } => Self::new(StatusCode::UNPROCESSABLE_ENTITY, "do_not_store", detail)
                 .with(|problem| problem.rule = Some(rule)),
             MemoryError::Suppressed { .. } => conflict("suppressed"),

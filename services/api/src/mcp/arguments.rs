@@ -61,7 +61,7 @@ pub fn as_query(arguments: Arguments) -> Result<Option<String>, Problem> {
                 let texts: Option<Vec<_>> = items.iter().map(Value::as_str).collect();
                 texts.map(|texts| texts.join(","))
             }
-            Value::Object(_) => None,
+            Value::Object(_) => (name == "where").then(|| value.to_string()),
         };
         let problem = || Problem::bad_request(format!("{name} must be a string, a number or a list of strings"));
         pairs.push(format!("{}={}", encode(&name), encode(&text.ok_or_else(problem)?)));

@@ -40,6 +40,7 @@ pub fn arguments(tool: Tool) -> (&'static [&'static str], Value) {
             json!({
                 "entity": entity,
                 "relation": text("The relation's name, such as orders."),
+                "where": children_with(),
                 "fields": fields,
                 "limit": limit,
                 "cursor": text("The `next_cursor` of the page before."),
@@ -62,10 +63,14 @@ pub fn arguments(tool: Tool) -> (&'static [&'static str], Value) {
             }),
         ),
         Tool::Verify => {
-            let claim = json!({ "type": "object", "required": ["entity", "field", "value"], "properties": {
+            let claim = json!({ "type": "object", "required": ["entity"], "properties": {
                 "entity": entity,
                 "field": field,
                 "value": { "description": "The value you believe, in the JSON type that `lookup` gives." },
+                "relation": text("In place of field and value: a relation whose children to count."),
+                "where": children_with(),
+                "count": { "type": "integer", "minimum": 0, "description": "How many you believe there are." },
+                "op": { "type": "string", "enum": ["==", "!=", "<", "<=", ">", ">="], "description": "The default is ==." },
             }});
             (&["claims"], json!({ "claims": { "type": "array", "items": claim, "maxItems": 1000 } }))
         }
@@ -107,6 +112,8 @@ fn memory(provenance: Value) -> Value {
         "entity": text("A record as type:id."),
         "field": text("One of its fields. Give this or `relation`."),
         "relation": text("One of its relations, such as orders, for a count, a sum or an absence."),
+        "where": children_with(),
+        "fields": texts("With `relation`: the children's fields that matter. [] is only which children there are."),
         "observed": { "description": "The value that you saw, or the `version` that `relation` gave." },
     }});
     json!({
@@ -119,6 +126,10 @@ fn memory(provenance: Value) -> Value {
         "provenance": provenance,
         "idempotency_key": text("A unique ASCII string. A retry with the same one cannot save twice."),
     })
+}
+
+fn children_with() -> Value {
+    json!({ "type": "object", "description": r#"Only the children with these values: {"status": "open"}."# })
 }
 
 fn texts(description: &str) -> Value {

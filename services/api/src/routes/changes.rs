@@ -58,11 +58,11 @@ pub async fn changes(
     headers: HeaderMap,
     Query(query): Query<ChangesQuery>,
 ) -> Result<Sse<impl Stream<Item = Result<Event, Infallible>>>, Problem> {
-    let caller = access.require(&Scope::Read)?.clone();
+    let caller = access.require_within_reach(&Scope::Read)?.clone();
     let resumed = headers.get("last-event-id").map(|id| id.to_str().unwrap_or_default().parse()).transpose();
     let resumed = resumed.map_err(|cause: String| Problem::bad_request(format!("Last-Event-ID: {cause}")))?;
     caller.user(query.user_id.as_deref())?;
-    let about = app.knowledge.memories.named(&caller.tenant, "about", query.about.as_deref()).await?;
+    let about = app.knowledge.memories.named(&caller, "about", query.about.as_deref()).await?;
     let interest = Interest { about, user_id: query.user_id };
     let feed =
         ChangeFeed::open(app.knowledge.clone(), caller, interest, resumed.or(query.after.map(|token| token.0))).await?;

@@ -2,8 +2,8 @@
 
 use axum::extract::State;
 use driftline_core::{Timestamp, Value};
-use driftline_knowledge::Erasure;
-use driftline_memory::{Consolidated, Culprit, Erased, Filter, Lint, Retracted};
+use driftline_knowledge::{Erasure, Merge};
+use driftline_memory::{Consolidated, Culprit, Erased, Filter, Lint, Merged, Retracted};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -58,12 +58,28 @@ pub struct EraseResult {
     receipt: Option<ReceiptBody>,
 }
 
-/// Remove a user's memories, or an entity with its memories, for good.
+/// Remove a memory, a user's memories, or an entity with its memories, for good.
 #[utoipa::path(post, path = "/v1/erase", tag = "curation", request_body = Erasure,
     responses((status = 200, description = "The counts", body = EraseResult)))]
 pub async fn erase(State(app): Shared, access: Access, Json(erasure): Json<Erasure>) -> Reply<EraseResult> {
     let (erased, receipt) = app.knowledge.erase(access.require(&Scope::Admin)?, &erasure).await?;
     Ok(EraseResult { erased, dry_run: erasure.dry_run, receipt: receipt.map(Into::into) }.into())
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct MergeResult {
+    merged: Merged,
+    dry_run: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    receipt: Option<ReceiptBody>,
+}
+
+/// Make two entities, or two users, one. Memories move to the survivor with their histories.
+#[utoipa::path(post, path = "/v1/merge", tag = "curation", request_body = Merge,
+    responses((status = 200, description = "The counts", body = MergeResult)))]
+pub async fn merge(State(app): Shared, access: Access, Json(merge): Json<Merge>) -> Reply<MergeResult> {
+    let (merged, receipt) = app.knowledge.merge(access.require(&Scope::Admin)?, &merge).await?;
+    Ok(MergeResult { merged, dry_run: merge.dry_run, receipt: receipt.map(Into::into) }.into())
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -83,7 +99,7 @@ pub async fn lint(
     Query(LintQuery { about, user_id }): Query<LintQuery>,
 ) -> Reply<Lint> {
     let scope = Filter { about, user_id, ..Filter::default() };
-    Ok(app.knowledge.memories.lint(access.require(&Scope::Read)?, scope).await?.into())
+    Ok(app.knowledge.memories.lint(access.require_within_reach(&Scope::Read)?, scope).await?.into())
 }
 
 /// Merge duplicates, expire the dead and retire memories of deleted entities now, rather than in the background.

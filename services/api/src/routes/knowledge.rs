@@ -9,7 +9,7 @@ use axum::response::Response;
 use driftline_core::{Timestamp, Value};
 use driftline_fields::{OnStale, Policy, Selection};
 use driftline_knowledge::{
-    Answer, Check, Checked, Children, Find, FindAnswer, Lookup, MAX_BATCH, RelationAnswer, Terms,
+    Answer, Check, Children, Find, FindAnswer, Lookup, MAX_BATCH, RelationAnswer, Terms, Verified,
 };
 use driftline_memory::Caller;
 use serde::{Deserialize, Serialize};
@@ -76,6 +76,10 @@ with_lookup_terms!(
         #[param(minimum = 1, maximum = 1000)]
         limit: Option<usize>,
         cursor: Option<String>,
+        /// A JSON object. Only the children that have these values are listed and counted.
+        #[serde(rename = "where")]
+        #[param(example = "{\"status\":\"open\"}")]
+        equal: Option<String>,
     }
 );
 
@@ -119,10 +123,10 @@ pub async fn lookup(
     Path((kind, id)): Path<(String, String)>,
     Query(query): Query<LookupQuery>,
 ) -> Result<Response, Problem> {
-    let caller = access.require(&Scope::Read)?;
+    let caller = access.require_within_reach(&Scope::Read)?;
     app.reach(query.after).await?;
     let lookup = query.terms(caller, access.started)?.of(app.knowledge.fields.target(&caller.tenant, &kind, &id)?);
-    let answer = app.knowledge.lookup(&[lookup]).await?.remove(0)?;
+    let answer = app.knowledge.lookup(caller, &[lookup]).await?.remove(0)?;
     Ok(respond(&answer, 1))
 }
 
@@ -145,11 +149,13 @@ pub async fn children(
     Path((kind, id, relation)): Path<(String, String, String)>,
     Query(query): Query<ChildrenQuery>,
 ) -> Reply<RelationAnswer> {
-    let caller = access.require(&Scope::Read)?;
+    let caller = access.require_within_reach(&Scope::Read)?;
     app.reach(query.after).await?;
     let limit = within("limit", query.limit.unwrap_or(50), 1..=MAX_BATCH)?;
     let lookup = query.terms(caller, access.started)?.of(app.knowledge.fields.target(&caller.tenant, &kind, &id)?);
-    Ok(app.knowledge.children(Children { lookup, relation, cursor: query.cursor, limit }).await?.into())
+    let equal = query.equal.as_deref().map(serde_json::from_str).transpose();
+    let equal = equal.map_err(|error| Problem::bad_request(format!("where must be a JSON object: {error}")))?;
+    Ok(app.knowledge.children(caller, Children { lookup, relation, equal, cursor: query.cursor, limit }).await?.into())
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -158,6 +164,8 @@ pub struct BatchRequest {
     #[schema(max_items = 1000)]
     #[serde(deserialize_with = "driftline_core::objects::list")]
     lookups: Vec<BatchLookup>,
+    /// Take all fields from one committed state of the source, if that can be had.
+    consistent: Option<bool>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -175,13 +183,16 @@ pub enum BatchOutcome {
 pub struct BatchResults {
     /// One for each lookup, in order.
     results: Vec<BatchOutcome>,
+    /// If it was asked for: whether the fields show one committed state of one source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    consistent: Option<bool>,
 }
 
 /// Look up many entities. Those of one type that need the source share one query.
 #[utoipa::path(post, path = "/v1/knowledge/batch", tag = "knowledge", request_body = BatchRequest,
     responses((status = 200, description = "An outcome for each lookup", body = BatchResults)))]
 pub async fn batch(State(app): Shared, access: Access, Json(request): Json<BatchRequest>) -> Result<Response, Problem> {
-    let caller = access.require(&Scope::Read)?;
+    let caller = access.require_within_reach(&Scope::Read)?;
     within("the number of lookups", request.lookups.len(), 0..=MAX_BATCH)?;
     let mut lookups = Vec::with_capacity(request.lookups.len());
     let mut refusals = Vec::with_capacity(request.lookups.len());
@@ -195,7 +206,11 @@ pub async fn batch(State(app): Shared, access: Access, Json(request): Json<Batch
         }
     }
     let answer_all = async {
-        let mut answers = app.knowledge.lookup(&lookups).await?.into_iter();
+        let (answers, consistent) = match request.consistent {
+            Some(true) => app.knowledge.lookup_together(caller, &lookups).await.map(|(all, is)| (all, Some(is)))?,
+            _ => (app.knowledge.lookup(caller, &lookups).await?, None),
+        };
+        let mut answers = answers.into_iter();
         let mut results = Vec::with_capacity(refusals.len());
         for (asked, refusal) in request.lookups.into_iter().zip(refusals) {
             let outcome = match refusal {
@@ -207,7 +222,7 @@ pub async fn batch(State(app): Shared, access: Access, Json(request): Json<Batch
                 Err(problem) => BatchOutcome::Failed { entity: asked.entity, error: problem.0 },
             });
         }
-        Ok(respond(&BatchResults { results }, lookups.len()))
+        Ok(respond(&BatchResults { results, consistent }, lookups.len()))
     };
     app.gate.in_turn(answer_all).await?
 }
@@ -224,7 +239,7 @@ impl BatchLookup {
 #[utoipa::path(post, path = "/v1/knowledge/find", tag = "knowledge", request_body = FindRequest,
     responses((status = 200, description = "The matches", body = FindAnswer)))]
 pub async fn find(State(app): Shared, access: Access, Json(request): Json<FindRequest>) -> Reply<FindAnswer> {
-    let caller = access.require(&Scope::Read)?;
+    let caller = access.require_within_reach(&Scope::Read)?;
     app.reach(request.after).await?;
     let limit = within("limit", request.limit.unwrap_or(50), 1..=MAX_BATCH)?;
     let terms = request.terms(caller, access.started)?;
@@ -246,22 +261,16 @@ pub struct VerifyRequest {
     after: Option<Token>,
 }
 
-#[derive(Serialize, ToSchema)]
-pub struct VerifyResults {
-    /// One for each claim, in order.
-    results: Vec<Checked>,
-}
-
 /// Check claims against the source, before speaking or acting.
 #[utoipa::path(post, path = "/v1/verify", tag = "knowledge", request_body = VerifyRequest,
-    responses((status = 200, description = "A verdict for each claim", body = VerifyResults)))]
-pub async fn verify(State(app): Shared, access: Access, Json(request): Json<VerifyRequest>) -> Reply<VerifyResults> {
-    let caller = access.require(&Scope::Read)?;
+    responses((status = 200, description = "A verdict for each claim", body = Verified)))]
+pub async fn verify(State(app): Shared, access: Access, Json(request): Json<VerifyRequest>) -> Reply<Verified> {
+    let caller = access.require_within_reach(&Scope::Read)?;
     within("the number of claims", request.claims.len(), 0..=MAX_BATCH)?;
     app.reach(request.after).await?;
     let policy = policy(request.max_age.or(Some(MaxAge(Duration::ZERO))), request.on_stale, access.started);
-    let results = app.gate.in_turn(app.knowledge.verify(caller, &request.claims, policy)).await??;
-    Ok(VerifyResults { results }.into())
+    let verified = app.gate.in_turn(app.knowledge.verify(caller, &request.claims, policy)).await??;
+    Ok(verified.into())
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -279,7 +288,7 @@ pub async fn invalidate(
     access: Access,
     Json(request): Json<InvalidateRequest>,
 ) -> Reply<Confirmation> {
-    let caller = access.require(&Scope::Write)?;
+    let caller = access.require_within_reach(&Scope::Write)?;
     within("the number of entities", request.entities.len(), 1..=MAX_BATCH)?;
     Ok(Confirmation { receipt: app.knowledge.invalidate(caller, &request.entities).await?.into() }.into())
 }

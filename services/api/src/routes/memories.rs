@@ -75,9 +75,9 @@ fn idempotency_key(headers: &HeaderMap) -> Result<Option<&str>, Problem> {
 }
 
 async fn save(app: &App, access: &Access, new: NewMemory, key: Option<&str>) -> Result<Saved, Problem> {
-    let caller = access.require(&Scope::Write)?;
+    let caller = access.require_within_reach(&Scope::Write)?;
     let saved = app.knowledge.remember(caller, new, key, access.started).await.map(Saved::from).map_err(Problem::from);
-    match access.require(&Scope::Read) {
+    match access.require_within_reach(&Scope::Read) {
         Ok(_) => saved,
         Err(_) => Ok(Saved { changes: Vec::new(), mentions: Vec::new(), ..saved.map_err(Problem::without_values)? }),
     }
@@ -117,7 +117,7 @@ pub async fn batch(
     headers: HeaderMap,
     Json(batch): Json<MemoryBatch>,
 ) -> Reply<SavedBatch> {
-    access.require(&Scope::Write)?;
+    access.require_within_reach(&Scope::Write)?;
     within("the number of memories", batch.memories.len(), 0..=MAX_WRITES)?;
     let (key, mut results) = (idempotency_key(&headers)?, Vec::new());
     for (n, item) in batch.memories.iter().enumerate() {
@@ -151,7 +151,7 @@ pub async fn read(
     Path(id): Path<String>,
     Query(query): Query<ReadQuery>,
 ) -> Reply<Memory> {
-    let caller = access.require(&Scope::Read)?;
+    let caller = access.require_within_reach(&Scope::Read)?;
     app.reach(query.after).await?;
     let memory = app.knowledge.memories.get(caller, &id, policy(query.max_age, query.on_stale, access.started)).await?;
     if query.on_stale == Some(OnStale::Refuse) && memory.freshness.is_doubtful() {
@@ -171,7 +171,7 @@ pub async fn history(
     Path(id): Path<String>,
     Query(query): Query<ReadQuery>,
 ) -> Reply<History> {
-    let caller = access.require(&Scope::Read)?;
+    let caller = access.require_within_reach(&Scope::Read)?;
     app.reach(query.after).await?;
     Ok(app.knowledge.memories.history(caller, &id, policy(query.max_age, query.on_stale, access.started)).await?.into())
 }
@@ -235,7 +235,7 @@ pub struct ListQuery {
 #[utoipa::path(get, path = "/v1/memories", tag = "memories", operation_id = "list_memories", params(ListQuery),
     responses((status = 200, description = "A page of memories", body = Page)))]
 pub async fn list(AppState(app): Shared, access: Access, Query(query): Query<ListQuery>) -> Reply<Page> {
-    let caller = access.require(&Scope::Read)?;
+    let caller = access.require_within_reach(&Scope::Read)?;
     app.reach(query.after).await?;
     let ListQuery { about, user_id, agent_id, run_id, depends_on, cursor, .. } = query;
     let metadata = query.metadata.as_deref().map(Value::parse).transpose();

@@ -13,6 +13,7 @@ mod recall;
 mod review;
 mod source_health;
 mod status;
+mod tokens;
 mod transfer;
 
 use std::sync::Arc;
@@ -63,6 +64,8 @@ fn agent_routes() -> Routes {
         .routes(routes!(curation::consolidate))
         .routes(routes!(curation::audit))
         .routes(routes!(curation::erase))
+        .routes(routes!(curation::merge))
+        .routes(routes!(tokens::create))
 }
 
 fn operator_routes() -> Routes {

@@ -49,7 +49,7 @@ pub struct SearchRequest {
 #[utoipa::path(post, path = "/v1/memories/search", tag = "memories", operation_id = "search_memories", request_body = SearchRequest,
     responses((status = 200, description = "The hits", body = Hits)))]
 pub async fn search(AppState(app): Shared, access: Access, Json(request): Json<SearchRequest>) -> Reply<Hits> {
-    let caller = access.require(&Scope::Read)?;
+    let caller = access.require_within_reach(&Scope::Read)?;
     app.reach(request.after).await?;
     let SearchRequest {
         query,
@@ -99,6 +99,8 @@ pub struct ContextRequest {
     max_chars: Option<usize>,
     /// The default is `none`.
     ids: Option<ShownIds>,
+    /// Take the values and lists from one committed state of the source, if that can be had.
+    consistent: Option<bool>,
     /// `plan` is a field of the `entities`, and `order.status` one of every order. A type with none named has all.
     #[schema(value_type = Option<FieldNames>)]
     fields: Option<FieldList>,
@@ -113,7 +115,7 @@ pub struct ContextRequest {
 #[utoipa::path(post, path = "/v1/context", tag = "knowledge", request_body = Option<ContextRequest>,
     responses((status = 200, description = "The brief", body = Brief)))]
 pub async fn context(AppState(app): Shared, access: Access, Json(request): Json<ContextRequest>) -> Reply<Brief> {
-    let caller = access.require(&Scope::Read)?;
+    let caller = access.require_within_reach(&Scope::Read)?;
     app.reach(request.after).await?;
     within("the number of entities", request.entities.len(), 0..=100)?;
     let max_chars = request.max_chars.map(|chars| within("max_chars", chars, 150..=1_000_000)).transpose()?;
@@ -129,6 +131,7 @@ pub async fn context(AppState(app): Shared, access: Access, Json(request): Json<
         terms,
         max_chars,
         ids: request.ids.unwrap_or_default(),
+        consistent: request.consistent.unwrap_or_default(),
     };
     Ok(app.knowledge.brief(caller, &request).await?.into())
 }

@@ -35,7 +35,7 @@ macro_rules! review {
             Path(id): Path<String>,
             Json(statement): Json<Statement>,
         ) -> Reply<Reviewed> {
-            let caller = access.require(&Scope::$scope)?;
+            let caller = access.require_within_reach(&Scope::$scope)?;
             let (receipt, memory) = app.knowledge.review(caller, &id, Action::$action, statement, access.started).await?;
             let memory = memory.as_ref();
             let (state, freshness) = (memory.map(|memory| memory.state()), memory.map(|memory| memory.freshness));

@@ -131,14 +131,15 @@ struct TypeStatus {
 #[utoipa::path(get, path = "/v1/status", tag = "operations", responses((status = 200, description = "The status", body = Status)))]
 pub async fn status(State(app): Shared, access: Access) -> Reply<Status> {
     let (knowledge, now) = (&app.knowledge, access.started);
+    let caller = access.caller()?;
     let reachable = knowledge.follower.catch_up().await.is_ok();
     let mut sources = Vec::new();
-    for source in knowledge.fields.catalog().sources.iter().filter(|source| source.tenant == access.caller().tenant) {
+    for source in knowledge.fields.catalog().sources.iter().filter(|source| source.tenant == caller.tenant) {
         sources.push(source_status(&app, source, reachable, now).await);
     }
     let log_lag_seconds = knowledge.follower.lag(now).as_secs_f64();
     let store = StoreStatus { storage: knowledge.store.engine(), reachable, log_lag_seconds };
-    let Caller { tenant, author, user_id } = access.caller();
+    let Caller { tenant, author, user_id, .. } = caller;
     let caller = CallerStatus {
         name: author.to_string(),
         tenant: tenant.to_string(),

@@ -42,9 +42,11 @@ pub async fn export(
     access: Access,
     Query(query): Query<ExportQuery>,
 ) -> Result<impl IntoResponse, Problem> {
-    let (caller, ExportQuery { format, about, user_id, agent_id, run_id }) = (access.require(&Scope::Read)?, query);
+    let (caller, ExportQuery { format, about, user_id, agent_id, run_id }) =
+        (access.require_within_reach(&Scope::Read)?, query);
     // A key that is bound to a user exports only what it could import again.
-    let user_id = caller.user(user_id.as_deref())?.map(String::from);
+    let own = caller.user(user_id.as_deref())?.map(String::from);
+    let user_id = if caller.held_to.is_some() { user_id } else { own };
     let scope = Filter { about, user_id, agent_id, run_id, ..Filter::default() };
     let (format, kind) = match format {
         None | Some(ExportFormat::Jsonl) => (Format::Jsonl, "application/x-ndjson"),

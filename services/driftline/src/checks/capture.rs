@@ -94,7 +94,7 @@ fn schema_changes(set_up: &SetUp, report: &mut Report) {
 fn logging(ty: &Arc<EntityType>, table: &Table, dialect: Dialect, report: &mut Report) {
     let name = table.qualified();
     if table.kind == Kind::View {
-        let fix = format!("set entities.{}.table to the table behind it", ty.name);
+        let fix = format!("name the tables behind it in entities.{}.changes_with", ty.name);
         return report.warn("capture", format!("{name} is a view, so it has no events"), fix, UNSEEN);
     }
     if let Some(part) = &table.silent_part {
@@ -105,6 +105,13 @@ fn logging(ty: &Arc<EntityType>, table: &Table, dialect: Dialect, report: &mut R
             fix,
             &[ty],
         );
+    }
+    if ty.endings.erase_after.is_some() && table.hides_rows {
+        report.defects_of(ty).hides_rows = true;
+    }
+    for column in ty.endings.columns().filter(|column| table.column(column).is_none()) {
+        let fix = format!("correct deleted_when or merged_into in [entities.{}]", ty.name);
+        report.loss("capture", format!("{name} has no column {column:?}"), fix, &[ty]);
     }
     if ty.values == ValuesFrom::Feed && (table.hides_rows || !table.readable) {
         report.defects_of(ty).hides_rows = true;

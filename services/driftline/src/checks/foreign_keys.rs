@@ -13,7 +13,9 @@ pub fn check(set_up: &SetUp, database: &Database, report: &mut Report) {
         for key in table.foreign_keys.iter().filter(|key| key.on_delete || key.on_update) {
             let parent_table =
                 database.tables.iter().find(|it| it.schema == key.parent_schema && it.name == key.parent);
-            let parents = parent_table.map(|table| set_up.types_in(table)).unwrap_or_default();
+            let mut parents = parent_table.map(|table| set_up.types_in(table)).unwrap_or_default();
+            // What stands in for a view's input has no key, and no deletes of its own.
+            parents.retain(|parent| !parent.key.is_empty());
             let message = format!(
                 "the server does not log what {}.{} does to {}",
                 key.parent_schema,

@@ -24,6 +24,7 @@ use report::Report;
 pub struct SetUp<'a> {
     pub source: &'a Source,
     pub settings: &'a SourceSettings,
+    /// A view is there as its inputs.
     pub types: &'a [Arc<EntityType>],
     pub database: Option<&'a Database>,
     pub connectors: Vec<&'a Connector>,

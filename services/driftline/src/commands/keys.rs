@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use driftline_api::keys::{Scope, mint};
-use driftline_core::{Catalog, parse_duration};
+use driftline_core::{Catalog, EntityId, parse_duration};
 use driftline_store::{KeyRow, Store, now};
 
 use super::ConfigFile;
@@ -56,6 +56,9 @@ struct Create {
     /// Bind the key to one user's memories
     #[arg(long)]
     user_id: Option<String>,
+    /// Hold the key to one entity, its descendants and the public types
+    #[arg(long, value_name = "TYPE:ID")]
+    entity: Option<String>,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
@@ -72,7 +75,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 }
 
 async fn create(store: &Store, catalog: &Catalog, wanted: Create) -> anyhow::Result<()> {
-    let Create { name, tenant, scopes, user_id } = wanted;
+    let Create { name, tenant, scopes, user_id, entity } = wanted;
     for (flag, text) in [("--name", name.as_ref()), ("--tenant", Some(&tenant)), ("--user-id", user_id.as_ref())] {
         ensure!(text.is_none_or(|text| (1..=256).contains(&text.len())), "{flag} must be 1 to 256 bytes");
     }
@@ -88,7 +91,18 @@ async fn create(store: &Store, catalog: &Catalog, wanted: Create) -> anyhow::Res
             bail!("tenant {tenant} has no source {source:?} in the configuration; check --tenant and --config");
         }
     }
-    let (key, row) = mint(&tenant, name.as_deref(), &scopes, user_id.as_deref())?;
+    if let Some(entity) = &entity {
+        let (kind, id) = entity.split_once(':').context("--entity takes a type, a colon and an id, as in org:7")?;
+        let ty = catalog
+            .entity_type(&tenant, kind)
+            .with_context(|| format!("tenant {tenant} has no entity type {kind:?}"))?;
+        ensure!(!id.is_empty(), "--entity has no id after its colon");
+        let columns: Vec<_> = ty.key.iter().map(|column| ty.column_type(column).cloned()).collect();
+        EntityId::parse(id, &columns).with_context(|| format!("--entity is not an id of {kind}"))?;
+        let is_plain = |scope: &Scope| matches!(scope, Scope::Read | Scope::Write);
+        ensure!(scopes.iter().all(is_plain), "a key that is held to an entity can have only the scopes read and write");
+    }
+    let (key, row) = mint(&tenant, name.as_deref(), &scopes, user_id.as_deref(), entity.as_deref())?;
     store.add_key(&row).await?;
     eprintln!("Key {} for tenant {tenant}, with scopes {}. It is shown only once:", row.id, row.scopes.join(", "));
     Ok(print(&key)?)
@@ -105,9 +119,10 @@ fn list(keys: &[KeyRow]) -> anyhow::Result<()> {
             None => "active".into(),
         };
         let user = key.user_id.as_deref().unwrap_or("-");
-        [&key.id, &key.name, &key.tenant, &key.scopes.join(","), user, &state].map(printable)
+        [&key.id, &key.name, &key.tenant, &key.scopes.join(","), user, &state, key.entity.as_deref().unwrap_or("-")]
+            .map(printable)
     };
-    let heading = ["ID", "NAME", "TENANT", "SCOPES", "USER", "STATE"].map(String::from);
+    let heading = ["ID", "NAME", "TENANT", "SCOPES", "USER", "STATE", "ENTITY"].map(String::from);
     let rows: Vec<_> = [heading].into_iter().chain(keys.iter().map(row)).collect();
     Ok(print(&table(&rows).join("\n"))?)
 }
@@ -123,7 +138,12 @@ async fn rotate(store: &Store, catalog: &Catalog, id: &str, after: Duration) -> 
     let old = old.with_context(|| format!("there is no working key {id:?}; `driftline keys list` shows the ids"))?;
     let scopes =
         old.scopes.iter().map(|scope| scope.parse()).collect::<Result<_, String>>().map_err(anyhow::Error::msg)?;
-    create(store, catalog, Create { name: Some(old.name), tenant: old.tenant, scopes, user_id: old.user_id }).await?;
+    create(
+        store,
+        catalog,
+        Create { name: Some(old.name), tenant: old.tenant, scopes, user_id: old.user_id, entity: old.entity },
+    )
+    .await?;
     eprintln!("{}", revoke(store, id, after).await?);
     Ok(())
 }

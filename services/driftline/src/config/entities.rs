@@ -8,7 +8,7 @@ use driftline_core::{Relation, split_path};
 
 use super::cursor::{Node, Section};
 use super::values::column_name;
-use super::{SourceSettings, relations};
+use super::{SourceSettings, endings, relations};
 
 /// An entity type before its relations are read, since those may name a type that comes later.
 pub(super) struct Draft<'a> {
@@ -40,12 +40,20 @@ pub(super) fn read(
         }
         drafts.push(Draft { name, table, ty });
     }
+    for Draft { table, ty, .. } in &drafts {
+        let Some(ty) = ty else { continue };
+        if let Some(old) =
+            ty.renamed_from.iter().find(|&old| taken.contains_key(&(ty.source.tenant.clone(), old.clone())))
+        {
+            table.forbid("renamed_from", &format!("{old:?} is still a type; remove that one, or this setting"));
+        }
+    }
     let relations = relations::read(&drafts);
     let types = drafts.into_iter().zip(relations);
     let finish = |(draft, mut belongs_to): (Draft, Vec<Relation>)| {
         let ty = draft.ty?;
         if ty.values == ValuesFrom::Feed {
-            belongs_to.extend(ty.find_by.iter().map(|columns| Relation::finder(&ty.name, columns)));
+            belongs_to.extend(ty.find_by.iter().map(|columns| Relation::finder(&ty, columns)));
         }
         Some(Arc::new(EntityType { belongs_to, ..ty }))
     };
@@ -90,19 +98,34 @@ fn entity_type(
     };
     let values = table.optional("values", |node| values(node, source.as_deref(), has_reader));
     let volatility = table.optional("volatility", Node::volatility).unwrap_or(Volatility::Fast);
-    let find_by = table.optional("find_by", |node| find_by(node, served)).unwrap_or_default();
+    let values = values.unwrap_or(if has_reader { ValuesFrom::Reader } else { ValuesFrom::Feed });
+    let ways = table.optional("find_by", |node| find_by(node, |name| served(lowered(name).unwrap_or(name))));
+    let ways = ways.unwrap_or_default();
+    let caseless = ways.iter().flatten().filter_map(|name| lowered(name)).map(Name::from).collect();
+    let plain = |name: &Name| lowered(name).map_or_else(|| name.clone(), Name::from);
+    let find_by = ways.iter().map(|names| names.iter().map(plain).collect()).collect();
+    let key = key.unwrap_or_default();
+    let endings = endings::endings(table, &key, source.as_deref(), has_reader);
+    let changes_with = table.optional("changes_with", |node| endings::inputs(node, &key, values == ValuesFrom::Reader));
+    let public = table.optional("public", Node::flag).unwrap_or(false);
+    let renamed_from = table.optional("renamed_from", |node| node.list(Node::name)).unwrap_or_default();
     let version_field = table.optional("version_field", |node| node.column().and_then(|_| node.columns(kept)?.pop()));
     Some(EntityType {
         name: name.clone(),
         source: source?,
         table: table_name.unwrap_or(Table(String::new())),
-        key: key.unwrap_or_default(),
+        key,
         expose: expose.unwrap_or(Expose::Listed),
-        values: values.unwrap_or(if has_reader { ValuesFrom::Reader } else { ValuesFrom::Feed }),
+        values,
         volatility,
         fields,
         belongs_to: Vec::new(),
         find_by,
+        caseless,
+        endings,
+        changes_with: changes_with.unwrap_or_default(),
+        public,
+        renamed_from,
         version_field,
         mentioned_as: table.optional("mentioned_as", |node| node.parsed(id_pattern)),
         endpoint,
@@ -110,6 +133,11 @@ fn entity_type(
         described: BTreeMap::new(),
         read_from: reader.map(super::reader::place).unwrap_or_default(),
     })
+}
+
+/// The column in `lower(email)`.
+fn lowered(name: &str) -> Option<&str> {
+    name.strip_prefix("lower(")?.strip_suffix(')')
 }
 
 fn id_pattern(text: &str) -> Result<String, String> {
@@ -152,6 +180,8 @@ fn field(node: &Node) -> Option<(Name, FieldSpec)> {
         volatility: table.optional("volatility", Node::volatility),
         critical: table.optional("critical", Node::flag).unwrap_or(false),
         exclude: table.optional("exclude", Node::flag).unwrap_or(false),
+        personal: table.optional("personal", Node::flag).unwrap_or(false),
+        renamed_from: table.optional("renamed_from", |node| node.columns(|_| Ok(()))).unwrap_or_default(),
         column_type: table.optional("type", |node| node.parsed(str::parse)),
     };
     if spec.exclude && spec.critical {

@@ -4,6 +4,7 @@
 //! asks for is reported as unknown. A bad value is reported and stands in as its default, so the pass can go on.
 
 mod cursor;
+mod endings;
 mod entities;
 mod kafka;
 mod memory;

@@ -65,5 +65,6 @@ fn relation(
         }
     });
     let name = table.required("as", r#"name the relation as the parent sees it, such as "tickets""#, Node::name);
-    Some(Relation::new(parent_name, &name?, by.unwrap_or_default()))
+    let owns = table.optional("owns", Node::flag).unwrap_or(true);
+    Some(Relation { owns, ..Relation::new(parent_name, &name?, by.unwrap_or_default()) })
 }

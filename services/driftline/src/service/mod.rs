@@ -111,6 +111,8 @@ impl Service {
         if role != Role::Ingest {
             service.keep_index(knowledge.clone());
         }
+        let for_chores = knowledge.clone();
+        service.keep(async move { for_chores.do_chores().await });
         service.keep(async move { knowledge.follower.run(config.cache.poll_interval).await });
         if config.cache.listen && role != Role::Ingest {
             let store = store.clone();

@@ -140,10 +140,13 @@ impl Watch {
                 check.at = Some(glance.visibility.read_time(started, &source.timing));
                 let database = self.database.as_ref().map(|(database, ..)| database);
                 let tables = check.tables.insert(BTreeMap::new());
+                let marks_of = |table: &driftline_core::Table| glance.tables.get(&database?.find(table)?.qualified());
                 for ty in self.ingest.types() {
-                    let marks =
-                        database.and_then(|it| it.find(&ty.table)).and_then(|it| glance.tables.get(&it.qualified()));
-                    tables.extend(marks.map(|marks| (ty.name.clone(), marks.clone())));
+                    let Some(mut marks) = marks_of(&ty.table).cloned() else { continue };
+                    for input in &ty.changes_with {
+                        marks_of(&input.table).inspect(|own| marks.include_input(&input.table.0, own));
+                    }
+                    tables.insert(ty.name.clone(), marks);
                 }
             }
             Ok(None) => {}
@@ -180,10 +183,11 @@ impl Watch {
     fn judge(&self, ledger: &Ledger, report: &mut Report) {
         let database = self.database.as_ref().map(|(database, ..)| database);
         let streamed: Vec<_> = self.ingest.types().iter().filter_map(|ty| streamed_table(ledger, ty)).collect();
+        let types: Vec<_> = self.ingest.types().iter().flat_map(EntityType::captured_types).collect();
         let mut set_up = SetUp {
             source: self.ingest.source(),
             settings: &self.settings,
-            types: self.ingest.types(),
+            types: &types,
             database,
             connectors: Vec::new(),
             sampled: streamed.iter().collect(),
@@ -216,7 +220,11 @@ impl Watch {
             Some(known) => known,
             unknown => unknown.insert((lookout.inspect().await?, Instant::now(), None)),
         };
-        let served: Vec<_> = self.ingest.types().iter().map(|ty| database.find(&ty.table)).collect();
+        let mut names: Vec<_> =
+            self.ingest.types().iter().flat_map(|ty| ty.captured_tables().chain([&ty.table])).collect();
+        names.sort_by_key(|table| &table.0);
+        names.dedup();
+        let served: Vec<_> = names.into_iter().map(|table| database.find(table)).collect();
         let is_any_missing = served.iter().any(Option::is_none);
         let heartbeat = self.ingest.source().heartbeat_table.as_ref().and_then(|table| database.find(table));
         let glance =

@@ -4,6 +4,7 @@
 //! gathered, so one part that is down hides nothing about the others.
 
 mod heartbeat;
+mod memories;
 mod reader;
 mod records;
 mod store;
@@ -121,6 +122,9 @@ async fn check(args: &Args, config: &Config, report: &mut Report) {
     });
     futures::future::join_all(sources).await.into_iter().for_each(|found| report.absorb(found));
     if let Some(store) = store {
+        if let Err(error) = memories::check(&store, &config.catalog, report).await {
+            report.unchecked("memories", format!("they cannot be read: {error}"), "check store.url");
+        }
         drop(tokio::time::timeout(args.timeout, store.close()).await);
     }
 }
@@ -209,7 +213,7 @@ impl<'a> Exam<'a> {
 
     /// The checks that `serve` makes too. Returns the connectors that feed this source.
     fn check_set_up(&self, all: Option<&'a [Connector]>, report: &mut Report) -> Vec<&'a Connector> {
-        let types: Vec<_> = self.types.iter().map(|ty| Arc::clone(ty)).collect();
+        let types: Vec<_> = self.types.iter().flat_map(|ty| ty.captured_types()).collect();
         let mut set_up = SetUp {
             source: self.source,
             settings: self.settings,
@@ -241,7 +245,7 @@ impl<'a> Exam<'a> {
 
     /// Those of the entity types, then the heartbeat's.
     fn tables(&self) -> impl Iterator<Item = &Table> {
-        self.types.iter().map(|ty| &ty.table).chain(&self.source.heartbeat_table)
+        self.types.iter().flat_map(|ty| ty.captured_tables()).chain(&self.source.heartbeat_table)
     }
 
     fn sample(&self, table: &Table) -> Option<&Sample> {

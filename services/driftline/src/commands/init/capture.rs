@@ -28,7 +28,10 @@ pub fn connector(setup: &Setup, dialect: Dialect, brokers: Option<&str>) -> Stri
     });
     let mut set = |key: &str, value: &str| config[key] = value.into();
     if let Some(database) = &setup.database {
-        let tables: Vec<&Table> = setup.plan.entities.iter().map(|it| &it.table).chain(&setup.heartbeat).collect();
+        let mut tables: Vec<&Table> =
+            setup.plan.entities.iter().flat_map(|it| it.captured()).chain(&setup.heartbeat).collect();
+        let mut seen = std::collections::HashSet::new();
+        tables.retain(|table| seen.insert(table.qualified()));
         let patterns: Vec<_> = tables.iter().map(|table| pattern_of(&table.qualified())).collect();
         let default_port = if dialect == Dialect::Postgres { 5432 } else { 3306 };
         set("database.hostname", setup.address.0.as_deref().unwrap_or("localhost"));
@@ -89,7 +92,8 @@ pub fn sql(setup: &Setup, dialect: Dialect) -> Option<String> {
         lines.push("-- Driftline writes the heartbeat row as the reader's role.".into());
         lines.push(dialect.grant("SELECT, INSERT, UPDATE", table, &database.user));
     }
-    for entity in setup.plan.entities.iter().filter(|it| !it.key.iter().all(|column| it.table.logs_old_value(column))) {
+    let of_tables = setup.plan.entities.iter().filter(|it| it.inputs.is_empty());
+    for entity in of_tables.filter(|it| !it.key.iter().all(|column| it.table.logs_old_value(column))) {
         lines.push("-- Without this, a published table with no primary key refuses updates and deletes.".into());
         lines.push(dialect.log_whole_rows(&entity.table));
     }

@@ -38,6 +38,37 @@ pub fn is_secret(column: &str) -> bool {
     !about && (any_of(&words, SECRET_WORDS) || any_of(&pairs, SECRET_PAIRS))
 }
 
+pub fn is_personal(column: &str) -> bool {
+    let words = words(column);
+    let pairs: Vec<_> = words.windows(2).map(|pair| pair.join("_")).collect();
+    let names = "first_name last_name full_name given_name family_name middle_name ip_address postal_code";
+    let personal = "email phone mobile surname street address zip postcode birth birthday birthdate dob";
+    !ends_in(&words, "id at count verified") && (any_of(&words, personal) || any_of(&pairs, names))
+}
+
+/// The value of `deleted_when`, if this column marks a row as deleted.
+pub fn deleted_when(column: &Column) -> Option<String> {
+    let name = &column.name;
+    let is_flag = ["bool", "tinyint", "int", "bit"].iter().any(|start| column.sql_type.starts_with(start));
+    match &*words(name).join("_") {
+        _ if name.contains(['=', '!', '<', '>']) => None,
+        "deleted_at" | "deleted_on" | "date_deleted" | "discarded_at" if column.nullable => {
+            Some(format!("{name} != null"))
+        }
+        "deleted" | "is_deleted" if is_flag => Some(format!("{name} == true")),
+        _ => None,
+    }
+}
+
+pub fn holds_survivor(column: &str) -> bool {
+    matches!(&*words(column).join("_"), "merged_into" | "merged_into_id" | "merged_to_id" | "master_record_id")
+}
+
+/// The type whose ids the agents' users are likeliest to have. `users` is as often the staff.
+pub fn user_entity<'a>(types: &[&'a str]) -> Option<&'a str> {
+    ["customer", "contact", "user"].into_iter().find_map(|wanted| types.iter().copied().find(|name| *name == wanted))
+}
+
 /// `None` leaves the field in its entity's class. A name that fits two classes gets the one with the shorter budget.
 pub fn volatility(column: &Column) -> Option<&'static str> {
     let words = words(&column.name);

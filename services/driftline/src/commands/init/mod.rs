@@ -7,6 +7,7 @@ mod plan;
 mod render;
 mod samples;
 mod setup;
+mod views;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -116,10 +117,13 @@ fn write(path: &Path, text: &str, force: bool) -> std::io::Result<()> {
 }
 
 fn summary(setup: &Setup) -> Vec<String> {
-    let (mut excluded, mut untyped) = (Vec::new(), Vec::new());
+    let mut excluded = Vec::new();
+    let mut personal = Vec::new();
+    let mut untyped = Vec::new();
     for entity in &setup.plan.entities {
         for column in &entity.table.columns {
             let name = || format!("{}.{}", entity.name, column.name);
+            personal.extend((guesses::is_personal(&column.name) && !guesses::is_secret(&column.name)).then(name));
             excluded.extend(guesses::is_secret(&column.name).then(name));
             untyped.extend(render::missing_type(setup, entity, column).map(|_| name()));
         }
@@ -127,6 +131,15 @@ fn summary(setup: &Setup) -> Vec<String> {
     let lists = [
         ("Entity types", setup.plan.entities.iter().map(|entity| entity.name.clone()).collect()),
         ("Excluded as likely secrets", excluded),
+        ("Marked as personal", personal),
+        (
+            "Soft deletes",
+            setup.plan.entities.iter().filter(|it| it.deleted_when().is_some()).map(|it| it.name.clone()).collect(),
+        ),
+        (
+            "Views, whose inputs you should check",
+            setup.plan.entities.iter().filter(|it| !it.inputs.is_empty()).map(|it| it.name.clone()).collect(),
+        ),
         ("Need a `type`, since the records have no schemas", untyped),
         ("Heartbeat table", setup.plan.heartbeat.iter().map(|table| table.qualified()).collect()),
     ];

@@ -7,7 +7,8 @@ use driftline_core::{EntityType, Source, Timing, ValuesFrom};
 use driftline_readers::inspect::{ForeignKey, Kind, Table};
 use driftline_readers::{ReadError, Reader};
 
-use super::guesses::{is_secret, safe_name, singular};
+use super::guesses::{deleted_when, holds_survivor, is_secret, safe_name, singular};
+use super::views::{self, Input};
 
 const BOOKKEEPING: &str = "debezium_signal schema_migrations flyway_schema_history _sqlx_migrations alembic_version \
                            django_migrations _prisma_migrations ar_internal_metadata databasechangeloglock";
@@ -18,6 +19,25 @@ pub struct Entity {
     pub key: Vec<String>,
     pub find_by: Vec<Vec<String>>,
     pub belongs_to: Vec<Link>,
+    /// Empty unless it is a view.
+    pub inputs: Vec<Input>,
+}
+
+impl Entity {
+    pub fn deleted_when(&self) -> Option<String> {
+        self.table.columns.iter().find_map(deleted_when)
+    }
+
+    pub fn merged_into(&self) -> Option<&String> {
+        let columns = self.table.columns.iter().map(|column| &column.name);
+        columns.filter(|_| self.key.len() == 1).find(|name| holds_survivor(name))
+    }
+
+    /// The tables that the connector must capture for it.
+    pub fn captured(&self) -> impl Iterator<Item = &Table> {
+        let own = Some(&self.table).filter(|_| self.inputs.is_empty());
+        own.into_iter().chain(self.inputs.iter().map(|input| &input.table))
+    }
 }
 
 pub struct Link {
@@ -65,8 +85,18 @@ pub async fn plan(mut tables: Vec<Table>, reader: Option<&Reader>) -> anyhow::Re
     // Where two schemas have a table of one name, the default schema's gets the plain name.
     tables.sort_by_key(|table| table.schema != "public");
     let mut names = BTreeSet::new();
-    for table in tables {
-        let mut key = key(&table).map_err(str::to_owned);
+    for mut table in tables.clone() {
+        let mut inputs = Vec::new();
+        let mut key = if table.kind == Kind::View {
+            views::plan(&table, &tables).and_then(|(column, found)| {
+                inputs = found;
+                table.primary_key = vec![column];
+                key(&table)
+            })
+        } else {
+            key(&table)
+        }
+        .map_err(str::to_owned);
         if let (Ok(columns), Some(reader)) = (&key, reader) {
             match reader.describe(&trial(&table, columns)).await {
                 Ok(_) => {}
@@ -78,9 +108,9 @@ pub async fn plan(mut tables: Vec<Table>, reader: Option<&Reader>) -> anyhow::Re
             Ok(key) => {
                 let [name, longer] =
                     [table.name.clone(), table.qualified()].map(|it| singular(&safe_name(&it, "entity")));
-                let find_by = table.unique.iter().filter(|columns| **columns != key && is_usable(columns));
-                let (name, find_by) = (unique(&mut names, name, longer), find_by.cloned().collect());
-                plan.entities.push(Entity { name, table, key, find_by, belongs_to: Vec::new() });
+                let find_by = find_by(&table, &key);
+                let name = unique(&mut names, name, longer);
+                plan.entities.push(Entity { name, table, key, find_by, belongs_to: Vec::new(), inputs });
             }
             Err(reason) => plan.left_out.push((table.qualified(), reason)),
         }
@@ -95,7 +125,6 @@ fn key(table: &Table) -> Result<Vec<String>, &'static str> {
     let key = primary.or_else(|| table.unique.iter().filter(never_null).find(|columns| is_usable(columns)));
     let name = table_name(table);
     match key {
-        _ if table.kind == Kind::View => Err("it is a view, which has no key or changes of its own"),
         _ if BOOKKEEPING.split(' ').any(|name| name == table.name) => Err("it is a tool's own bookkeeping"),
         _ if !table.readable => Err("this role may not read it"),
         _ if name.trim().is_empty() || name.split('.').any(str::is_empty) => {
@@ -108,6 +137,20 @@ fn key(table: &Table) -> Result<Vec<String>, &'static str> {
         Some(key) if !is_usable(key) => Err("a configuration cannot spell the name of its key"),
         Some(key) => Ok(key.clone()),
     }
+}
+
+/// Each unique index, and each other that is not only on foreign keys, which relations serve.
+fn find_by(table: &Table, key: &[String]) -> Vec<Vec<String>> {
+    let is_foreign =
+        |column: &String| table.foreign_keys.iter().flat_map(|key| &key.columns).any(|(own, _)| own == column);
+    let others = table.indexes.iter().filter(|columns| !columns.iter().all(is_foreign));
+    let mut ways: Vec<Vec<String>> = Vec::new();
+    for columns in table.unique.iter().chain(others) {
+        if columns != key && is_usable(columns) && !ways.contains(columns) {
+            ways.push(columns.clone());
+        }
+    }
+    ways
 }
 
 fn trial(table: &Table, key: &[String]) -> EntityType {
@@ -128,6 +171,8 @@ fn relate(entities: &mut [Entity]) {
     for index in 0..entities.len() {
         let child = &entities[index].table;
         let mut parents: Vec<_> = child.foreign_keys.iter().filter_map(|key| parent(entities, key)).collect();
+        parents.retain(|(_, by)| entities[index].merged_into() != by.first());
+        parents.extend(parent_of_view(entities, &entities[index]));
         parents.sort();
         parents.dedup();
         let plural = safe_name(&child.name, &entities[index].name);
@@ -139,6 +184,13 @@ fn relate(entities: &mut [Entity]) {
         });
         entities[index].belongs_to = links.collect();
     }
+}
+
+/// A view belongs to the entity whose key it has.
+fn parent_of_view(entities: &[Entity], view: &Entity) -> Option<(usize, Vec<String>)> {
+    let main = view.inputs.iter().find(|input| input.by.as_slice() == input.table.primary_key)?;
+    let index = entities.iter().position(|entity| entity.table.qualified() == main.table.qualified())?;
+    Some((index, view.key.clone()))
 }
 
 /// The entity whose key this refers to, and the child's columns in that key's order.

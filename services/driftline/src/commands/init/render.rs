@@ -5,7 +5,7 @@ use driftline_readers::inspect::Column;
 
 use super::Args;
 use super::connections::Variables;
-use super::guesses::{encoded_type, is_secret, volatility};
+use super::guesses::{encoded_type, is_personal, is_secret, user_entity, volatility};
 use super::plan::{Entity, is_nameable, table_name};
 use super::setup::Setup;
 use crate::terminal::printable;
@@ -47,6 +47,12 @@ pub fn config(setup: &Setup, args: &Args, variables: &mut Variables) -> anyhow::
         comment("Driftline's own database. Replicas need postgres://."),
         format!("url = {}", quote(&variables.url("--store", &args.store, "DRIFTLINE_STORE_URL"))),
     ];
+    let names: Vec<_> = setup.plan.entities.iter().map(|entity| entity.name.as_str()).collect();
+    if let Some(name) = user_entity(&names) {
+        lines.push("\n[memory]".into());
+        lines.push(comment("Remove this unless the user_id that agents send is an id of this type."));
+        lines.push(format!("user_entity = {}", quote(name)));
+    }
     lines.extend(source(setup, args, variables)?);
     for entity in &setup.plan.entities {
         lines.extend(self::entity(setup, entity));
@@ -94,9 +100,9 @@ fn source(setup: &Setup, args: &Args, variables: &mut Variables) -> anyhow::Resu
 }
 
 fn entity(setup: &Setup, entity: &Entity) -> Vec<String> {
-    let Entity { name, table, key, find_by, belongs_to } = entity;
+    let Entity { name, table, key, find_by, belongs_to, inputs } = entity;
     let mut lines = vec![format!("\n[entities.{name}]"), format!("source = {}", quote(&setup.source))];
-    if !setup.samples.is_empty() && setup.sample(table).is_none() {
+    if inputs.is_empty() && !setup.samples.is_empty() && setup.sample(table).is_none() {
         lines.push(comment("The topics had no row of this table. It may be empty, or not captured."));
     }
     lines.push(format!("table = {}", quote(&literal(&table_name(table)))));
@@ -121,8 +127,23 @@ fn entity(setup: &Setup, entity: &Entity) -> Vec<String> {
     if !find_by.is_empty() {
         lines.push(format!("find_by = [{}]", find_by.iter().map(|it| columns(it)).collect::<Vec<_>>().join(", ")));
     }
+    lines.extend(entity.deleted_when().map(|condition| format!("deleted_when = {}", quote(&literal(&condition)))));
+    lines.extend(entity.merged_into().map(|column| format!("merged_into = {}", quote(&literal(column)))));
+    if !inputs.is_empty() {
+        lines.push(comment(
+            "Check each `by`: a row may change only the view's row with that key. With none, it may change any.",
+        ));
+        let each = inputs.iter().map(|input| {
+            let by = input.by.as_ref().map(|column| format!(", by = {}", quote(&literal(column))));
+            format!("{{ table = {}{} }}", quote(&literal(&table_name(&input.table))), by.unwrap_or_default())
+        });
+        lines.push(format!("changes_with = [{}]", each.collect::<Vec<_>>().join(", ")));
+    }
     for links in belongs_to.chunk_by(|a, b| a.parent == b.parent) {
-        let each = links.iter().map(|link| format!("{{ by = {}, as = {} }}", columns(&link.by), quote(&link.name)));
+        // A customer who was referred by another is not that one's to read.
+        let owns = if links[0].parent == *name { ", owns = false" } else { "" };
+        let each =
+            links.iter().map(|link| format!("{{ by = {}, as = {}{owns} }}", columns(&link.by), quote(&link.name)));
         let all = each.collect::<Vec<_>>().join(", ");
         lines.push(format!(
             "belongs_to.{} = {}",
@@ -149,6 +170,7 @@ fn field(setup: &Setup, entity: &Entity, column: &Column) -> String {
     }
     let class = if entity.key.contains(&column.name) { Some("immutable") } else { volatility(column) };
     let mut settings = Vec::from_iter(class.map(|class| format!("volatility = {}", quote(class))));
+    settings.extend(is_personal(&column.name).then(|| "personal = true".to_owned()));
     if column.sql_type.parse::<ColumnType>().is_ok_and(|ty| !ty.is_plain()) {
         settings.push(format!("type = {}", quote(&literal(&column.sql_type))));
     }
