@@ -43,6 +43,7 @@ def test_a_choice_has_the_values_of_its_schema(api: Any, name: str) -> None:
         (options.BatchLookup, "BatchLookup", set()),
         (options.Testimony, "Testimony", set()),
         (options.Erasure, "Erasure", set()),
+        (options.TokenOptions, "TokenRequest", {"entity"}),
     ],
 )
 def test_options_cover_a_body(api: Any, kind: type, schema: str, positional: set[str]) -> None:

@@ -7,14 +7,29 @@ const LARGEST_PAGE = 1000;
 /** A client of one Driftline service. Options and answers have the API's own names. */
 export class Driftline {
   readonly #session: Session;
+  readonly #settings: Settings;
 
   constructor(settings: Settings = {}) {
+    this.#settings = { ...settings };
     this.#session = new Session(settings);
   }
 
   /** The newest receipt's token. Reads carry it as `after`, and another process can too. */
   get token(): string | undefined {
     return this.#session.token;
+  }
+
+  /** A client that reaches only this entity, its descendants and the public types. */
+  async heldTo(entity: string, options: t.TokenOptions = {}): Promise<Driftline> {
+    const { token } = await this.createToken(entity, options);
+    const held = new Driftline({ ...this.#settings, key: token });
+    held.#session.token = this.token;
+    return held;
+  }
+
+  /** A token that is held to this entity, for another process to use as its key. */
+  async createToken(entity: string, options: t.TokenOptions = {}): Promise<Schemas["NewToken"]> {
+    return this.#session.ask("/v1/tokens", { entity, ...options });
   }
 
   /** The fields of an entity such as `customer:42`, and the memories about it, each with a verdict. */
@@ -25,12 +40,13 @@ export class Driftline {
   /** Many lookups, in order. `options` are defaults for each, and one that fails has an `error`. */
   async batch(
     lookups: (string | Schemas["BatchLookup"])[],
-    options: t.LookupOptions = {},
+    { consistent, ...options }: t.BatchOptions = {},
   ): Promise<Schemas["BatchResults"]> {
     const items = lookups.map((item) =>
       this.#session.carrying({ ...options, ...(typeof item === "string" ? { entity: item } : item) }),
     );
-    const answer = await this.#session.ask<Schemas["BatchResults"]>("/v1/knowledge/batch", { lookups: items });
+    const body = { lookups: items, consistent };
+    const answer = await this.#session.ask<Schemas["BatchResults"]>("/v1/knowledge/batch", body);
     answer.results.forEach((result, n) => {
       if ("error" in result) this.#session.notice(result.error, items[n]?.after);
     });
@@ -117,9 +133,14 @@ export class Driftline {
     return this.#session.write(`${memoryPath(id)}/retract`, testimony);
   }
 
-  /** Removes for good what is held about an `entity` or a `user_id`. Needs the `admin` scope. */
+  /** Removes for good a `memory`, or what is held about an `entity` or a `user_id`. Needs the `admin` scope. */
   async erase(erasure: Schemas["Erasure"]): Promise<Schemas["EraseResult"]> {
     return erasure.dry_run ? this.#session.ask("/v1/erase", erasure) : this.#session.write("/v1/erase", erasure);
+  }
+
+  /** Makes two entities or users one. The loser's memories move to the survivor. Needs the `admin` scope. */
+  async merge(merge: Schemas["Merge"]): Promise<Schemas["MergeResult"]> {
+    return merge.dry_run ? this.#session.ask("/v1/merge", merge) : this.#session.write("/v1/merge", merge);
   }
 
   #query<T>(path: string, question: object, options: { after?: string | null }): Promise<T> {

@@ -13,11 +13,14 @@ export function dependency(answer: Answer, field: string, options: Options = {})
   return { entity, field, observed: seen.value, watermark: seen.watermark, as_of: seen.as_of, ...options };
 }
 
-/** Pins the children that `relation` gave. */
-export function relationDependency(answer: RelationAnswer, options: Options = {}): NewDependency {
-  const { entity, relation, version, watermark, as_of } = answer;
+/** Pins the children that `relation` gave. With `fields`, only those of their fields count. */
+export function relationDependency(
+  answer: RelationAnswer,
+  options: Options & Pick<NewDependency, "fields"> = {},
+): NewDependency {
+  const { entity, relation, where, version, watermark, as_of } = answer;
   if (version === undefined) {
     throw new TypeError(`the ${relation} of ${entity} (${answer.freshness}) are not known, so cannot be depended on`);
   }
-  return { entity, relation, observed: version, watermark, as_of, ...options };
+  return { entity, relation, observed: version, watermark, as_of, ...(where && { where }), ...options };
 }

@@ -15,7 +15,12 @@ type Query<Name extends keyof operations> = NonNullable<operations[Name]["parame
 
 export type ReadOptions = Query<"get_memory">;
 export type LookupOptions = Omit<Query<"lookup">, "fields"> & { fields?: string[] };
-export type RelationOptions = Omit<Query<"children">, "fields"> & { fields?: string[] };
+export type RelationOptions = Omit<Query<"children">, "fields" | "where"> & {
+  fields?: string[];
+  where?: Record<string, unknown>;
+};
+export type BatchOptions = LookupOptions & { consistent?: boolean };
+export type TokenOptions = Omit<Schemas["TokenRequest"], "entity">;
 export type ListOptions = Omit<Query<"list_memories">, "metadata"> & { metadata?: Record<string, unknown> };
 export type FindOptions = Omit<Schemas["FindRequest"], "type" | "where">;
 export type SearchOptions = Omit<Schemas["SearchRequest"], "query">;

@@ -1,15 +1,17 @@
 """The two clients. Each carries out the same plans, one by blocking and one by awaiting."""
 
 import asyncio
+import copy
 import functools
 import time
 from collections.abc import Callable, Coroutine
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack, cast
 
 import httpx
 
 from . import _operations
 from ._session import Plan, Reply, Session
+from .options import TokenOptions
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -77,14 +79,23 @@ class Driftline:
     ) -> None:
         self._session = Session(url, key, timeout, retries)
         self._http = httpx.Client(transport=transport)
+        self._owns_connections = True
 
     @property
     def token(self) -> str | None:
         """The newest receipt's token. Reads carry it as `after`, and another process can too."""
         return self._session.token
 
+    def held_to(self, entity: str, **options: Unpack[TokenOptions]) -> Self:
+        """A client that reaches only this entity, its descendants and the public types. It shares these connections."""
+        held = copy.copy(self)
+        held._session = self._session.with_key(self.create_token(entity, **options)["token"])
+        held._owns_connections = False
+        return held
+
     def close(self) -> None:
-        self._http.close()
+        if self._owns_connections:
+            self._http.close()
 
     def __enter__(self) -> Self:
         return self
@@ -109,6 +120,8 @@ class Driftline:
     dispute = _blocking(_operations.dispute)
     retract = _blocking(_operations.retract)
     erase = _blocking(_operations.erase)
+    merge = _blocking(_operations.merge)
+    create_token = _blocking(_operations.create_token)
 
 
 class AsyncDriftline:
@@ -125,14 +138,24 @@ class AsyncDriftline:
     ) -> None:
         self._session = Session(url, key, timeout, retries)
         self._http = httpx.AsyncClient(transport=transport)
+        self._owns_connections = True
 
     @property
     def token(self) -> str | None:
         """The newest receipt's token. Reads carry it as `after`, and another process can too."""
         return self._session.token
 
+    async def held_to(self, entity: str, **options: Unpack[TokenOptions]) -> Self:
+        """A client that reaches only this entity, its descendants and the public types. It shares these connections."""
+        made = await self.create_token(entity, **options)
+        held = copy.copy(self)
+        held._session = self._session.with_key(made["token"])
+        held._owns_connections = False
+        return held
+
     async def aclose(self) -> None:
-        await self._http.aclose()
+        if self._owns_connections:
+            await self._http.aclose()
 
     async def __aenter__(self) -> Self:
         return self
@@ -157,3 +180,5 @@ class AsyncDriftline:
     dispute = _awaiting(_operations.dispute)
     retract = _awaiting(_operations.retract)
     erase = _awaiting(_operations.erase)
+    merge = _awaiting(_operations.merge)
+    create_token = _awaiting(_operations.create_token)

@@ -1,5 +1,7 @@
 """From what a lookup showed to what a memory rests on."""
 
+from collections.abc import Sequence
+
 from .types import Answer, FieldAnswer, NewDependency, RelationAnswer
 
 
@@ -12,12 +14,19 @@ def dependency(answer: Answer, field: str, *, any_change: bool = False) -> NewDe
     return _dated({"entity": answer["entity"], "field": field, "observed": seen["value"]}, seen, any_change)
 
 
-def relation_dependency(answer: RelationAnswer, *, any_change: bool = False) -> NewDependency:
-    """Pins the children that `relation` gave."""
+def relation_dependency(
+    answer: RelationAnswer, *, fields: Sequence[str] | None = None, any_change: bool = False
+) -> NewDependency:
+    """Pins the children that `relation` gave. With `fields`, only those of their fields count."""
     entity, relation = answer["entity"], answer["relation"]
     if "version" not in answer:
         raise ValueError(f"the {relation} of {entity} ({answer['freshness']}) are not known, so cannot be depended on")
-    return _dated({"entity": entity, "relation": relation, "observed": answer["version"]}, answer, any_change)
+    pin: NewDependency = {"entity": entity, "relation": relation, "observed": answer["version"]}
+    if "where" in answer:
+        pin["where"] = answer["where"]
+    if fields is not None:
+        pin["fields"] = list(fields)
+    return _dated(pin, answer, any_change)
 
 
 def _dated(pin: NewDependency, seen: FieldAnswer | RelationAnswer, any_change: bool) -> NewDependency:

@@ -18,14 +18,19 @@ def lookup(session: Session, entity: str, **options: Unpack[o.LookupOptions]) ->
 
 
 def batch(
-    session: Session, lookups: Sequence[str | o.BatchLookup], **options: Unpack[o.LookupOptions]
+    session: Session,
+    lookups: Sequence[str | o.BatchLookup],
+    *,
+    consistent: bool | None = None,
+    **options: Unpack[o.LookupOptions],
 ) -> Plan[t.BatchResults]:
     """Many lookups, in order. `options` are defaults for each, and one that fails has an `error`."""
     items = [
         session.carrying({**options, **({"entity": item} if isinstance(item, str) else item)})
         for item in _many("lookups", lookups)
     ]
-    answer: t.BatchResults = yield from session.ask("/v1/knowledge/batch", {"lookups": items})
+    body = given({"lookups": items, "consistent": consistent})
+    answer: t.BatchResults = yield from session.ask("/v1/knowledge/batch", body)
     for item, result in zip(items, answer["results"], strict=True):
         if "error" in result:
             session.notice(result["error"], item.get("after"))
@@ -116,8 +121,19 @@ def retract(session: Session, memory_id: str, **testimony: Unpack[o.Testimony]) 
 
 
 def erase(session: Session, **erasure: Unpack[o.Erasure]) -> Plan[t.EraseResult]:
-    """Removes for good what is held about an `entity` or a `user_id`. Needs the `admin` scope."""
+    """Removes for good a `memory`, or what is held about an `entity` or a `user_id`. Needs the `admin` scope."""
     return session.ask("/v1/erase", given(erasure)) if erasure.get("dry_run") else session.write("/v1/erase", erasure)
+
+
+def merge(session: Session, loser: str, into: str, *, dry_run: bool = False) -> Plan[t.MergeResult]:
+    """Makes two entities one. The loser's memories move, and its id leads to the survivor. Needs `admin`."""
+    body = {"from": loser, "into": into, "dry_run": dry_run}
+    return session.ask("/v1/merge", body) if dry_run else session.write("/v1/merge", body)
+
+
+def create_token(session: Session, entity: str, **options: Unpack[o.TokenOptions]) -> Plan[t.NewToken]:
+    """A token that is held to this entity, for another process to use as its key."""
+    return session.ask("/v1/tokens", given({"entity": entity, **options}))
 
 
 def _query(session: Session, path: str, options: Mapping[str, Any]) -> Plan[Any]:

@@ -4,6 +4,7 @@ A `Plan` is a generator. It yields a request to send, and is resumed with the re
 yields seconds to wait. The two clients differ only in how they carry those out.
 """
 
+import copy
 import os
 import random
 import threading
@@ -45,6 +46,13 @@ class Session:
         self._retries = retries
         self._lock = threading.Lock()
         self.token: str | None = None
+
+    def with_key(self, key: str) -> "Session":
+        """One with the same settings, which has seen the same writes."""
+        other = copy.copy(self)
+        other._headers = {"Authorization": f"Bearer {_header('the key', key)}"}
+        other._lock = threading.Lock()
+        return other
 
     def carrying(self, options: Mapping[str, Any]) -> dict[str, Any]:
         return given({**options, "after": options.get("after") or self.token})

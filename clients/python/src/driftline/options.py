@@ -29,6 +29,7 @@ class FindOptions(LookupOptions, total=False):
 
 
 class RelationOptions(FindOptions, total=False):
+    where: Mapping[str, Any] | None
     cursor: str | None
 
 
@@ -36,6 +37,7 @@ class ContextOptions(LookupOptions, total=False):
     relations: Sequence[str] | None
     query: str | None
     max_chars: int | None
+    consistent: bool | None
     ids: Literal["none", "doubtful", "all"] | None
 
 
@@ -96,5 +98,12 @@ class Testimony(TypedDict, total=False):
 class Erasure(TypedDict, total=False):
     entity: str | None
     user_id: str | None
+    memory: str | None
     cascade: bool | None
     dry_run: bool | None
+
+
+class TokenOptions(TypedDict, total=False):
+    scopes: Sequence[Literal["read", "write"]] | None
+    ttl: str | None
+    user_id: str | None

@@ -64,10 +64,13 @@ class NewDependency(TypedDict, total=False):
     as_of: str
     any_change: bool
     unless: Condition
+    where: dict[str, Any]
+    fields: list[str]
 
 
 class Dependency(NewDependency, total=False):
     assumed: bool
+    outside: bool
 
 
 class Change(TypedDict, total=False):
@@ -78,6 +81,7 @@ class Change(TypedDict, total=False):
     was: Any
     now: Any
     gone: bool
+    outside: bool
 
 
 class Mention(TypedDict):
@@ -141,6 +145,7 @@ class FieldAnswer(_Verdict):
 @final
 class Answer(_Verdict):
     entity: str
+    merged_from: NotRequired[str]
     fields: dict[str, FieldAnswer]
     memories: list[Memory]
     memories_freshness: Freshness
@@ -159,6 +164,7 @@ class FailedLookup(TypedDict):
 
 class BatchResults(TypedDict):
     results: list[Answer | FailedLookup]
+    consistent: NotRequired[bool]
 
 
 class FindAnswer(_Verdict):
@@ -169,7 +175,9 @@ class FindAnswer(_Verdict):
 
 class RelationAnswer(_Verdict):
     entity: str
+    merged_from: NotRequired[str]
     relation: str
+    where: NotRequired[dict[str, Any]]
     watermark: int
     results: list[Answer]
     next_cursor: str | None
@@ -178,13 +186,21 @@ class RelationAnswer(_Verdict):
     refresh_error: NotRequired[str]
 
 
-class Check(Claim):
-    entity: str
+class Check(TypedDict, total=False):
+    entity: Required[str]
+    field: str
+    value: Any
+    relation: str
+    where: dict[str, Any]
+    count: int
+    op: Literal["==", "!=", "<", "<=", ">", ">="]
 
 
 class Checked(TypedDict):
     entity: str
+    merged_from: NotRequired[str]
     field: str
+    relation: NotRequired[str]
     verdict: Literal["holds", "contradicted", "unknown"]
     current: NotRequired[Any]
     as_of: NotRequired[str]
@@ -194,6 +210,7 @@ class Checked(TypedDict):
 
 class VerifyResults(TypedDict):
     results: list[Checked]
+    consistent: NotRequired[bool]
 
 
 class Brief(TypedDict):
@@ -201,6 +218,7 @@ class Brief(TypedDict):
     omitted: int
     memories: list[str]
     recheck: list[str]
+    consistent: NotRequired[bool]
     degraded: NotRequired[str]
 
 
@@ -265,3 +283,19 @@ class EraseResult(TypedDict):
     erased: Erased
     dry_run: bool
     receipt: NotRequired[Receipt]
+
+
+class Merged(TypedDict):
+    memories: int
+    superseded: int
+
+
+class MergeResult(TypedDict):
+    merged: Merged
+    dry_run: bool
+    receipt: NotRequired[Receipt]
+
+
+class NewToken(TypedDict):
+    token: str
+    expires_at: str
