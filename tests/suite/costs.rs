@@ -36,11 +36,11 @@ async fn look(replica: &Knowledge, id: usize) -> Result<usize> {
     let policy = Policy { max_age: None, on_stale: OnStale::Flag, started: now() };
     let terms = Terms { fields: Selection::All, policy, user_id: Some("u1".into()) };
     let lookup = terms.of(replica.fields.entity("acme", &format!("customer:{id}"))?);
-    Ok(replica.lookup(&[lookup]).await?.remove(0)?.memories.len())
+    Ok(replica.lookup(&Caller::system("acme"), &[lookup]).await?.remove(0)?.memories.len())
 }
 
 async fn write(replica: &Knowledge, id: usize, text: String) -> Result<()> {
-    let caller = Caller { tenant: "acme".into(), author: "support".into(), user_id: None };
+    let caller = Caller { tenant: "acme".into(), author: "support".into(), user_id: None, held_to: None };
     let entity = format!("customer:{id}");
     let on_plan = json!({ "entity": entity, "field": "plan", "observed": "Growth" });
     let new = serde_json::from_value(json!({ "text": text, "about": entity, "depends_on": [on_plan] }))?;

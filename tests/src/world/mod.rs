@@ -97,12 +97,22 @@ impl World {
 
     /// The feed has said nothing yet.
     pub async fn before_feed(storage: Storage, values: &str, edit: impl FnOnce(String) -> String) -> Result<Self> {
+        Self::with_schema(storage, values, "", edit).await
+    }
+
+    /// The same, after these statements have changed the usual CRM.
+    pub async fn with_schema(
+        storage: Storage,
+        values: &str,
+        statements: &str,
+        edit: impl FnOnce(String) -> String,
+    ) -> Result<Self> {
         let folder = Scratch::new("world")?;
         let file = folder.join("crm.db");
         let options =
             SqliteConnectOptions::new().filename(&file).create_if_missing(true).journal_mode(SqliteJournalMode::Wal);
         let crm = SqlitePool::connect_with(options).await?;
-        sqlx::raw_sql(SCHEMA).execute(&crm).await?;
+        sqlx::raw_sql(AssertSqlSafe([SCHEMA, statements].concat())).execute(&crm).await?;
         let store_url = storage.create(&folder).await?;
         let config = CONFIG.replace("{values}", values).replace("{store}", &store_url);
         let config = edit(config.replace("{crm}", &format!("sqlite://{}", file.display())));

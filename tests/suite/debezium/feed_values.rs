@@ -44,7 +44,7 @@ async fn feed_values_follow_every_kind_of_change() -> Result<()> {
 
 #[tokio::test]
 async fn a_resync_asks_for_a_snapshot_which_shows_a_row_deleted_unseen() -> Result<()> {
-    let crm = Pipeline::start().await?;
+    let crm = Pipeline::start_unwatched().await?;
     crm.sql("ALTER PUBLICATION dbz_publication SET (publish = 'insert, update, truncate')").await?;
     crm.change("DELETE FROM tickets WHERE id = 882").await?;
     assert_eq!(crm.api.look("ticket/882").await?["freshness"], "fresh", "the feed should have missed the delete");

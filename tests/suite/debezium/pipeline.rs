@@ -55,6 +55,15 @@ pub struct Pipeline {
 impl Pipeline {
     /// Returns after the snapshot, at a time from which the feed extends reads.
     pub async fn start() -> Result<Self> {
+        Self::start_with(CONFIG).await
+    }
+
+    /// Nothing checks the set-up, so that a test can make the feed lose a change unnoticed.
+    pub async fn start_unwatched() -> Result<Self> {
+        Self::start_with(&CONFIG.replace("audit_rate = 0", "audit_rate = 0\nwatch_interval = \"0s\"")).await
+    }
+
+    async fn start_with(config: &str) -> Result<Self> {
         let (postgres, kafka) = tokio::join!(Postgres::shared(), Kafka::shared());
         let connect = Connect::shared().await?;
         let name = unique_name("crm");
@@ -74,7 +83,7 @@ impl Pipeline {
         ];
         connect.add_postgres_connector(&name, postgres, &name, &settings).await?;
 
-        let config = CONFIG.replace("{store}", &postgres.fresh_database().await?).replace("{crm}", &crm);
+        let config = config.replace("{store}", &postgres.fresh_database().await?).replace("{crm}", &crm);
         let service = Driftline::start(&config.replace("{brokers}", kafka.brokers()).replace("{name}", &name)).await?;
         let pipeline = Self { api: service.api.clone(), connect, name, service };
         pipeline.catch_up().await?;

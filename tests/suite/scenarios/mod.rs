@@ -5,6 +5,7 @@ mod admission;
 mod beliefs;
 mod brief;
 mod corpus;
+mod crm;
 mod curation;
 mod doubts;
 mod erasure;

@@ -91,7 +91,7 @@ impl Crm {
         let record = Delivery { partition, offset, timestamp: None, fingerprint: 0, event: Event::default() };
         let ((), effects) = tx.apply(std::slice::from_ref(&self.ty), |batch| {
             batch.push(&record, false);
-            keys.iter().for_each(|key| batch.invalidate(&self.ty, &key.id));
+            keys.iter().for_each(|key| batch.invalidate(&self.ty, &key.id, None));
         });
         Ok((tx, effects))
     }
@@ -128,6 +128,8 @@ impl Crm {
             unproven: Vec::new(),
             loose_id: false,
             provable_at: None,
+            ended: None,
+            merged_into: None,
             origin: None,
         };
         (self.key(id), Arc::new(read))

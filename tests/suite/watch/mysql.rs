@@ -32,7 +32,12 @@ async fn what_a_foreign_key_does_leaves_no_child_fresh() -> Result<()> {
         }
         assert_eq!(crm.service.api.look("toys_reader/1").await?["freshness"], "gone");
         for entity in ["deleted/2", "nulled/2", "toys/2"] {
-            assert_eq!(vouched(&crm, entity).await?, [true, true], "{entity} in {database:?}");
+            assert_eq!(
+                vouched(&crm, entity).await?,
+                [true, true],
+                "{entity} in {database:?}: {}",
+                crm.service.process.log()
+            );
         }
         crm.sql("UPDATE parents SET id = 3").await?;
         for entity in ["deleted/2", "nulled/2"] {

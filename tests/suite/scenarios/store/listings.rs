@@ -6,6 +6,7 @@ use driftline_store::{EntryFilter, EntryRow, NewEntry, StateFilter, Store};
 use super::{AWKWARD, Rig, append, entry, ids, last_of, load_memories};
 
 const ACTIVE: EntryFilter<'static> = EntryFilter {
+    shared_within: None,
     only_dirty: false,
     state: StateFilter::Latest("active"),
     home: None,

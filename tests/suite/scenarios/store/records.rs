@@ -12,6 +12,7 @@ const HOUR: Duration = Duration::from_secs(3600);
 
 fn key(tenant: &str, id: &str, created_at: Timestamp) -> KeyRow {
     KeyRow {
+        entity: None,
         tenant: tenant.into(),
         id: id.into(),
         name: "O'Neil's agent".into(),
