@@ -145,6 +145,31 @@ async fn lookups_are_served_under_the_source_s_id_with_exact_numbers() -> Result
 }
 
 #[tokio::test]
+async fn an_answer_under_another_id_is_a_merge_only_if_that_id_has_the_record_too() -> Result<()> {
+    let api = Mock::start(|request, before| match &*request.target {
+        "/t/41" if before == 0 => reply(200, &[], r#"{"ticket": {"id": 41}}"#),
+        "/t/41" | "/t/42" => reply(200, &[], TICKET),
+        "/t/7" => reply(200, &[], r#"{"ticket": {"id": 8}}"#),
+        _ => reply(404, &[], ""),
+    })
+    .await?;
+    let config = r#"
+        sources.desk.reader = { url = "URL", timeout = "60s" }
+        entities.ticket = { source = "desk", path = "/t/{id}", record = "/ticket", key = "id", expose = "all" }"#;
+    let service = Driftline::start(&config.replace("URL", &api.url)).await?;
+    let promise = json!({ "text": "Promised a call.", "about": "ticket:41" });
+    let promise = service.api.post("/v1/memories", promise).await?["id"].take();
+
+    let old = service.api.look("ticket/41?max_age=0s").await?;
+    assert_eq!([&old["entity"], &old["merged_from"], &old["freshness"]], ["ticket:42", "ticket:41", "fresh"]);
+    service.api.until("/v1/knowledge/ticket/42", |answer| answer["memories"][0]["id"] == promise).await?;
+    let wrong = service.api.look("ticket/7").await?;
+    assert_eq!([&wrong["entity"], &wrong["freshness"]], ["ticket:7", "unverified"]);
+    assert!(wrong["refresh_error"].to_string().contains("not the one asked for"), "{wrong}");
+    Ok(())
+}
+
+#[tokio::test]
 async fn bad_settings_stop_the_start_and_quote_no_secret() {
     let config = r#"
         sources.desk.reader.url = "http://127.0.0.1:1"

@@ -17,6 +17,7 @@ mod scenarios;
 #[path = "setup/servers.rs"]
 mod setup;
 mod tls;
+mod transfers;
 mod watch;
 
 const STORAGE: driftline_tests::world::Storage = driftline_tests::world::Storage::Postgres;

@@ -1,11 +1,15 @@
+import asyncio
 from decimal import Decimal
 
 import pytest
+from conftest import Connect
 from servers import Server
 
 from driftline import (
+    AsyncDriftline,
     BadRequestError,
     Driftline,
+    DriftlineError,
     NotFoundError,
     NotFreshError,
     dependency,
@@ -104,3 +108,40 @@ def test_problems_are_typed(client: Driftline) -> None:
     with pytest.raises(NotFreshError) as refusal:
         client.lookup("invoice:1", on_stale="refuse")
     assert (refusal.value.status, refusal.value.problem["freshness"]) == (503, "unverified")
+
+
+def test_a_held_client_reaches_only_its_customer(client: Driftline, connect: Connect, server: Server) -> None:
+    other = server.new_customer()
+    held = connect(server.url, key=client.create_token("customer:1", ttl="5m")["token"])
+    assert held.relation("customer:1", "orders")["count"] >= 3
+    with pytest.raises(DriftlineError) as refused:
+        held.lookup(other)
+    assert refused.value.code == "forbidden"
+
+
+def test_held_to_makes_and_uses_a_token_in_one_call(server: Server) -> None:
+    async def lookups() -> list[bool]:
+        async with AsyncDriftline(server.url) as client:
+            held = await client.held_to("customer:1")
+            return ["error" in result for result in (await held.batch(["customer:1", "customer:404"]))["results"]]
+
+    assert asyncio.run(lookups()) == [False, True]
+    with Driftline(server.url) as client:
+        with client.held_to("customer:1", scopes=["read"]) as held, pytest.raises(DriftlineError):
+            held.add("May not write.")
+        assert client.lookup("customer:404")["freshness"] == "gone"
+
+
+def test_a_merge_leads_to_the_survivor_in_a_consistent_batch(client: Driftline, server: Server) -> None:
+    loser, survivor = server.new_customer(), server.new_customer()
+    saved = client.add("Was promised a call.", about=loser)
+    assert client.merge(loser, survivor)["merged"]["memories"] == 1
+    assert client.get(saved["id"])["about"] == survivor
+    answer = client.batch([loser, "customer:1"], consistent=True)
+    assert (answer["consistent"], answer["results"][0]["entity"]) == (True, survivor)
+
+
+def test_some_children_can_be_listed_and_depended_on(client: Driftline) -> None:
+    lost = client.relation("customer:1", "orders", where={"status": "lost"})
+    assert [order["entity"] for order in lost["results"]] == ["order:a:b"]
+    assert client.add("Had a mishap.", depends_on=[relation_dependency(lost, fields=[])])["freshness"] == "fresh"

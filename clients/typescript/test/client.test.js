@@ -136,3 +136,19 @@ test("keys and scopes", { timeout: 60_000 }, async (context) => {
   assert.equal((await reader.lookup("customer:1")).freshness, "fresh");
   await assert.rejects(reader.add("Not allowed."), driftline.ForbiddenError);
 });
+
+test("a held client reaches only its customer", async () => {
+  const held = await client.heldTo("customer:1", { ttl: "5m" });
+  const lost = await held.relation("customer:1", "orders", { where: { status: "lost" } });
+  assert.equal(lost.count, 1);
+  const saved = await held.add("Had a mishap.", { depends_on: [relationDependency(lost, { fields: [] })] });
+  assert.equal(saved.freshness, "fresh");
+  await assert.rejects(held.lookup("customer:404"), { code: "forbidden" });
+});
+
+test("a merge leads to the survivor in a consistent batch", async () => {
+  server.sql("INSERT INTO customers (id) VALUES (71), (72)");
+  await client.merge({ from: "customer:71", into: "customer:72" });
+  const answer = await client.batch(["customer:71", "customer:1"], { consistent: true });
+  assert.deepEqual([answer.consistent, answer.results[0].entity], [true, "customer:72"]);
+});

@@ -227,7 +227,9 @@ impl Mark {
     /// Forgets what was learned under another mapping. Counters go on, so that no old stamp looks current.
     pub fn adopt(&mut self, mapping: Mapping) {
         if self.mapping != mapping {
-            let all = Advance { watermark: self.version, cause: None };
+            // A view's row has no events of its own. A read of it must still show that it saw its inputs' (F6).
+            let cause = self.all.cause.take().filter(|_| self.seen.is_none());
+            let all = Advance { watermark: self.version, cause };
             let merged = self.merged.take();
             *self = Self { mapping, version: self.version, all, erased_at: self.erased_at, merged, ..Self::default() };
         }

@@ -1,13 +1,15 @@
 //! Access keys. The store holds a hash of each secret, never the secret.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use driftline_core::Timestamp;
 
 use crate::db::{Row, Tx, args};
 use crate::log::{self, LogEntry, Receipt};
-use crate::{AuditRow, Result, Store, audit};
+use crate::{AuditRow, Result, Store, StoreError, audit};
 
-/// The last word of the column `scopes` may be this and then an entity, which may have spaces of its own.
-const HELD_TO: &str = " held-to:";
+/// Starts the column `scopes` of a key that is held to an entity. Its scopes and entity follow as one word, which release 0.1.0
+/// does not know. That release therefore grants the key nothing, rather than every entity.
+const HELD: &str = "held:";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct KeyRow {
@@ -32,8 +34,7 @@ impl Store {
 
     pub async fn add_key(&self, key: &KeyRow) -> Result<Receipt> {
         let mut tx = self.db.write().await?;
-        let held_to = key.entity.as_ref().map(|entity| format!("{HELD_TO}{entity}"));
-        let scopes = key.scopes.join(" ") + &held_to.unwrap_or_default();
+        let scopes = stored_rights(key);
         let created = key.created_at.micros();
         let values = args![&*key.tenant, &*key.id, &*key.name, &*key.hash, &*scopes, key.user_id.as_deref(), created];
         tx.execute("INSERT INTO access_keys VALUES ($1, $2, $3, $4, $5, $6, $7, NULL)", &values).await?;
@@ -60,11 +61,26 @@ impl Store {
     }
 }
 
+fn stored_rights(key: &KeyRow) -> String {
+    let scopes = key.scopes.join(" ");
+    match &key.entity {
+        Some(entity) => format!("{HELD}{}", BASE64_STANDARD.encode(format!("{scopes}\n{entity}"))),
+        None => scopes,
+    }
+}
+
+/// The scopes, and the entity.
+fn rights(stored: &str) -> Option<(String, Option<String>)> {
+    let Some(encoded) = stored.strip_prefix(HELD) else { return Some((stored.into(), None)) };
+    let text = String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()?;
+    let (scopes, entity) = text.split_once('\n')?;
+    Some((scopes.into(), Some(entity.into())))
+}
+
 fn key(row: &Row) -> Result<KeyRow> {
-    let stored: &str = row.get(4)?;
-    let (scopes, entity) = stored.split_once(HELD_TO).map_or((stored, None), |(scopes, entity)| (scopes, Some(entity)));
+    let (scopes, entity) = rights(row.get(4)?).ok_or(StoreError::Unreadable("an access key"))?;
     Ok(KeyRow {
-        entity: entity.map(String::from),
+        entity,
         tenant: row.get(0)?,
         id: row.get(1)?,
         name: row.get(2)?,
@@ -74,4 +90,28 @@ fn key(row: &Row) -> Result<KeyRow> {
         created_at: Timestamp::from_micros(row.get(6)?),
         revoked_at: row.get::<Option<i64>>(7)?.map(Timestamp::from_micros),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_held_key_has_no_word_that_an_earlier_release_takes_for_a_scope() {
+        let entity = Some("customer:42 admin\nread".to_owned());
+        let key = KeyRow {
+            tenant: "default".into(),
+            id: "1".into(),
+            name: "support".into(),
+            hash: String::new(),
+            scopes: vec!["read".into(), "write".into()],
+            user_id: None,
+            entity: entity.clone(),
+            created_at: Timestamp::NEVER,
+            revoked_at: None,
+        };
+        let stored = stored_rights(&key);
+        assert!(stored.starts_with(HELD) && !stored.contains(char::is_whitespace), "{stored}");
+        assert_eq!(rights(&stored), Some(("read write".into(), entity)));
+    }
 }

@@ -20,13 +20,15 @@ mod retail;
 mod search;
 mod serving;
 mod stale;
+mod tokens;
 mod warm;
 
 use anyhow::{Result, ensure};
 use report::Report;
 
-const NAMES: [&str; 13] = [
+const NAMES: [&str; 14] = [
     "lookups",
+    "tokens",
     "misses",
     "writes",
     "ingest",
@@ -59,6 +61,7 @@ pub async fn run(names: &[String]) -> Result<()> {
         println!("\n{name}");
         let outcome = match name {
             "lookups" => lookups::run(&mut report).await,
+            "tokens" => tokens::run(&mut report).await,
             "misses" => serving::misses(&mut report).await,
             "writes" => serving::writes(&mut report).await,
             "ingest" => ingest::run(&mut report).await,

@@ -9,7 +9,7 @@ pub struct Operator {
     pub folder: Scratch,
     /// What they have exported.
     pub env: Vec<(String, String)>,
-    listen: String,
+    pub listen: String,
 }
 
 impl Operator {

@@ -1,6 +1,8 @@
 //! `init` and `doctor` against real Postgres, Kafka and Debezium.
 
+mod guide;
 mod operator;
+mod retail;
 
 use anyhow::{Result, ensure};
 use driftline_tests::service::PATIENCE;

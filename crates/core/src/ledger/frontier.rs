@@ -11,7 +11,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Batch, PartitionId};
-use crate::{DoubtCause, EntityType, Event, Name, Phase, Timestamp};
+use crate::{Census, DoubtCause, EntityType, Event, Name, Phase, Timestamp};
 
 /// A time for each connector.
 pub type Progress = BTreeMap<Name, Timestamp>;
@@ -59,15 +59,21 @@ impl Batch<'_> {
     pub(super) fn witness(&mut self, event: &Event) {
         let (Some(candidate), Some(commit)) = (self.candidate(event), event.committed_at) else { return };
         let runs = &mut self.ledger.runs;
+        let first_emits = &mut self.ledger.later.first_emits;
         let known = runs.iter().position(|run| run.connector == event.connector && run.id == event.run);
         let n = known.unwrap_or_else(|| {
             if runs.len() == RUNS_KEPT {
                 runs.remove(0);
+                first_emits.retain(|id, _| runs.iter().any(|run| run.id.as_ref() == Some(id)));
             }
+            first_emits.extend(event.run.clone().map(|id| (id, event.emitted_at.unwrap_or(Timestamp::NEVER))));
             let (connector, id) = (event.connector.clone(), event.run.clone());
             runs.push(Run { connector, id, first_commit: commit, last_emit: Timestamp::NEVER, candidates: [].into() });
             runs.len() - 1
         });
+        if let Some(first) = event.run.as_ref().and_then(|id| first_emits.get_mut(id)) {
+            *first = event.emitted_at.unwrap_or(Timestamp::NEVER).min(*first);
+        }
         let (settle, horizon) = (self.source.timing.settle, self.now + self.source.timing.max_clock_skew);
         let run = &mut runs[n];
         run.first_commit = run.first_commit.min(commit);
@@ -149,10 +155,13 @@ impl Batch<'_> {
         self.ledger.partitions.get(partition).is_some_and(|partition| !partition.attested.is_empty())
     }
 
-    /// Whether this run had streamed a change committed well before `time`.
-    pub(super) fn streamed_before(&self, run: &Name, time: Timestamp) -> bool {
-        let before = time - self.source.timing.max_clock_skew;
-        self.ledger.runs.iter().any(|known| known.id.as_ref() == Some(run) && known.first_commit < before)
+    /// Whether this run was streaming before the snapshot. An earlier commit does not show that by itself: what commits while
+    /// a first snapshot is being set up is streamed after it.
+    pub(super) fn streamed_before(&self, run: &Name, snapshot: Census) -> bool {
+        let before = snapshot.started - self.source.timing.max_clock_skew;
+        let has_earlier_commit = |known: &Run| known.id.as_ref() == Some(run) && known.first_commit < before;
+        let first_emit = self.ledger.later.first_emits.get(run);
+        self.ledger.runs.iter().any(has_earlier_commit) && first_emit.is_none_or(|first| *first <= snapshot.emitted)
     }
 
     fn candidate(&self, event: &Event) -> Option<Timestamp> {

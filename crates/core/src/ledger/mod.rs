@@ -76,6 +76,8 @@ pub struct Later {
     snapshots: BTreeMap<Name, snapshots::Latest>,
     /// When Kafka was first read.
     began_at: Option<Timestamp>,
+    /// By run, when it emitted its first streamed event.
+    first_emits: BTreeMap<Name, Timestamp>,
 }
 
 /// What a topic has been seen to carry, which bounds the reach of a doubt about it.

@@ -117,7 +117,7 @@ impl Batch<'_> {
     fn take_census(&mut self, connector: &Name, Latest { snapshot, is_ours }: &Latest) -> bool {
         let started = snapshot.census.started;
         // One taken in the middle of a run was asked for, and covers only what the request named.
-        let on_request = snapshot.run.as_ref().is_some_and(|run| self.streamed_before(run, started));
+        let on_request = snapshot.run.as_ref().is_some_and(|run| self.streamed_before(run, snapshot.census));
         let mut counted = true;
         for ty in self.types {
             if !self.may_be_of(ty, connector) {

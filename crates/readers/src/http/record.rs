@@ -84,7 +84,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_record_may_respell_the_id_asked_for_but_not_change_it() {
+    fn a_respelled_id_is_told_from_another() {
         let (name, tenant) = ("desk".into(), "default".into());
         let source = Arc::new(Source { name, tenant, feed: None, heartbeat_table: None, timing: Timing::default() });
         let ty = EntityType::new("t", source, "t", &["id"], ValuesFrom::Reader);
@@ -96,13 +96,12 @@ mod tests {
             ("A0EEBC999C0B4EF8BB6D6BB9BD380A11", &uuid),
             ("{a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11}", &uuid),
         ] {
-            assert!(read(asked, found).is_ok(), "{asked}");
+            assert!(matches!(read(asked, found), Ok(Found::Row(_))), "{asked}");
         }
         for (asked, found) in
             [("7", json!(8)), ("7", json!(70)), ("7", json!(-7)), ("7-8", json!(78)), ("7x", json!(7))]
         {
-            let Err(ReadError::Mapping(message)) = read(asked, &found) else { panic!("{asked} passed for {found}") };
-            assert!(message.contains("not the one asked for") && !message.contains(['7', '8']), "{message}");
+            assert!(matches!(read(asked, &found), Ok(Found::Other(_))), "{asked} passed for {found}");
         }
     }
 }

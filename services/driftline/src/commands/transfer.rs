@@ -66,10 +66,13 @@ pub struct ImportArgs {
 #[derive(clap::Args)]
 pub struct EraseArgs {
     /// An entity, as type:id
-    #[arg(long, required_unless_present = "user_id", conflicts_with = "user_id")]
+    #[arg(long, required_unless_present_any = ["user_id", "memory"], conflicts_with_all = ["user_id", "memory"])]
     entity: Option<String>,
     #[arg(long)]
     user_id: Option<String>,
+    /// A memory's id
+    #[arg(long, conflicts_with = "user_id")]
+    memory: Option<String>,
     /// Also erase the entity's children
     #[arg(long)]
     cascade: bool,
@@ -126,9 +129,11 @@ pub async fn import(args: ImportArgs) -> anyhow::Result<()> {
 }
 
 pub async fn erase(args: EraseArgs) -> anyhow::Result<()> {
-    let EraseArgs { entity, user_id, cascade, dry_run, target } = args;
-    let (client, body) =
-        (target.client()?, json!({ "entity": entity, "user_id": user_id, "cascade": cascade, "dry_run": dry_run }));
+    let EraseArgs { entity, user_id, memory, cascade, dry_run, target } = args;
+    let (client, body) = (
+        target.client()?,
+        json!({ "entity": entity, "user_id": user_id, "memory": memory, "cascade": cascade, "dry_run": dry_run }),
+    );
     report(
         &client.send::<Value>(client.post(&["v1", "erase"]).json(&body).timeout(PATIENCE)).await?["erased"],
         "Erased",
