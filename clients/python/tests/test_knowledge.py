@@ -9,7 +9,7 @@ from driftline import (
     AsyncDriftline,
     BadRequestError,
     Driftline,
-    DriftlineError,
+    ForbiddenError,
     NotFoundError,
     NotFreshError,
     dependency,
@@ -114,7 +114,7 @@ def test_a_held_client_reaches_only_its_customer(client: Driftline, connect: Con
     other = server.new_customer()
     held = connect(server.url, key=client.create_token("customer:1", ttl="5m")["token"])
     assert held.relation("customer:1", "orders")["count"] >= 3
-    with pytest.raises(DriftlineError) as refused:
+    with pytest.raises(ForbiddenError) as refused:
         held.lookup(other)
     assert refused.value.code == "forbidden"
 
@@ -127,7 +127,7 @@ def test_held_to_makes_and_uses_a_token_in_one_call(server: Server) -> None:
 
     assert asyncio.run(lookups()) == [False, True]
     with Driftline(server.url) as client:
-        with client.held_to("customer:1", scopes=["read"]) as held, pytest.raises(DriftlineError):
+        with client.held_to("customer:1", scopes=["read"]) as held, pytest.raises(ForbiddenError):
             held.add("May not write.")
         assert client.lookup("customer:404")["freshness"] == "gone"
 

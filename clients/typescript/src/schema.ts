@@ -133,7 +133,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Remove a user's memories, or an entity with its memories, for good. */
+        /** Remove a memory, a user's memories, or an entity with its memories, for good. */
         post: operations["erase"];
         delete?: never;
         options?: never;
@@ -536,6 +536,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/merge": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Make two entities, or two users, one. Memories move to the survivor with their histories. */
+        post: operations["merge"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/status": {
         parameters: {
             query?: never;
@@ -547,6 +564,23 @@ export interface paths {
         get: operations["status"];
         put?: never;
         post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/tokens": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Make a token that is held to one entity. It has no more rights than the key that made it, and dies with that key. */
+        post: operations["create_token"];
         delete?: never;
         options?: never;
         head?: never;
@@ -575,9 +609,11 @@ export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
         /** @enum {string} */
-        Action: "confirm" | "dispute" | "retract" | "approve" | "expire" | "replace";
+        Action: "confirm" | "dispute" | "retract" | "approve" | "expire" | "replace" | "merge";
         Answer: {
             entity: string;
+            /** @description The entity that was asked for, if it has been merged into this one. */
+            merged_from?: string | null;
             /** @description The worst among the fields, or `gone`. */
             freshness: components["schemas"]["Freshness"];
             reason?: components["schemas"]["Reason"] | null;
@@ -658,10 +694,14 @@ export interface components {
         };
         BatchRequest: {
             lookups: components["schemas"]["BatchLookup"][];
+            /** @description Take all fields from one committed state of the source, if that can be had. */
+            consistent?: boolean | null;
         };
         BatchResults: {
             /** @description One for each lookup, in order. */
             results: components["schemas"]["BatchOutcome"][];
+            /** @description If it was asked for: whether the fields show one committed state of one source. */
+            consistent?: boolean | null;
         };
         Brief: {
             text: string;
@@ -676,6 +716,8 @@ export interface components {
             recheck: string[];
             /** @description Why the search for `query` may have missed what it would usually find. */
             degraded?: string | null;
+            /** @description If it was asked for: whether the values and lists show one committed state of one source. */
+            consistent?: boolean | null;
         };
         /** @description The key that asked. */
         CallerStatus: {
@@ -695,17 +737,29 @@ export interface components {
             now?: unknown;
             /** @description The entity no longer exists. */
             gone?: boolean;
+            /** @description What has changed lies outside the caller's reach. */
+            outside?: boolean;
         };
+        /** @description `field` and `value`, or `relation` and `count`. */
         Check: {
             entity: string;
-            field: string;
-            value: unknown;
+            field?: string | null;
+            value?: unknown;
+            relation?: string | null;
+            /** @description Count only the children that have these values. */
+            where?: Record<string, unknown> | null;
+            count?: number | null;
+            op?: components["schemas"]["Comparison"] | null;
         };
         Checked: {
             entity: string;
+            /** @description The entity that was asked about, if it has been merged into this one. */
+            merged_from?: string | null;
+            /** @description The field, or the relation. */
             field: string;
+            relation?: string | null;
             verdict: components["schemas"]["Holds"];
-            /** @description The source's value. Absent unless it is fresh. */
+            /** @description The source's value, or the number of children. Absent unless it is fresh. */
             current?: unknown;
             as_of?: components["schemas"]["Timestamp"] | null;
             reason?: components["schemas"]["Reason"] | null;
@@ -751,6 +805,8 @@ export interface components {
             /** @description The default is 4000, or 8000 with `relations`, and more if warnings would take over a quarter of that. */
             max_chars?: number | null;
             ids?: components["schemas"]["ShownIds"] | null;
+            /** @description Take the values and lists from one committed state of the source, if that can be had. */
+            consistent?: boolean | null;
             fields?: components["schemas"]["FieldNames"] | null;
             /** @example 5s */
             max_age?: string | null;
@@ -789,6 +845,12 @@ export interface components {
             assumed?: boolean;
             any_change?: boolean;
             unless?: components["schemas"]["Condition"] | null;
+            /** @description Of a relation, only the children that have these values count. */
+            where?: Record<string, unknown> | null;
+            /** @description Of a relation's children, only these fields count. */
+            fields?: string[] | null;
+            /** @description It lies outside the caller's reach, so nothing else of it is shown. */
+            outside?: boolean;
         };
         EraseResult: {
             erased: components["schemas"]["Erased"];
@@ -803,10 +865,12 @@ export interface components {
             /** @description Those that a source has. */
             entities: number;
         };
-        /** @description One of `entity` and `user_id`. */
+        /** @description One of `entity`, `user_id` and `memory`. */
         Erasure: {
             entity?: string | null;
             user_id?: string | null;
+            /** @description The id of one memory. Its history goes too, and so do the memories that were derived from it. */
+            memory?: string | null;
             /** @description Also erase the entity's children, and theirs. */
             cascade?: boolean;
             /** @description Count, and change nothing. */
@@ -1028,6 +1092,27 @@ export interface components {
             /** @description The part of the text that states it. */
             words: string;
         };
+        /** @description `from` and `into`, or `from_user` and `into_user`. */
+        Merge: {
+            /** @description The loser, as `type:id`. Its id will lead to the survivor. */
+            from?: string | null;
+            into?: string | null;
+            from_user?: string | null;
+            into_user?: string | null;
+            /** @description Count, and change nothing. */
+            dry_run?: boolean;
+        };
+        MergeResult: {
+            merged: components["schemas"]["Merged"];
+            dry_run: boolean;
+            receipt?: components["schemas"]["Receipt"] | null;
+        };
+        Merged: {
+            /** @description Those that were moved, in any state. */
+            memories: number;
+            /** @description Those that gave way to a newer one with the same subject. */
+            superseded: number;
+        };
         /** @enum {string} */
         Mode: "merge" | "replace";
         /** @description `entity` with `field`, `entity` with `relation`, or `memory` alone. */
@@ -1044,6 +1129,10 @@ export interface components {
             /** @description Go stale on any change, even one that is undone. Needs `watermark` and `as_of`. */
             any_change?: boolean;
             unless?: components["schemas"]["Condition"] | null;
+            /** @description Of a relation, only the children that have these values count: `{"status": "open"}`. */
+            where?: Record<string, unknown> | null;
+            /** @description Of a relation's children, only these fields count. With `[]`, only which children there are. */
+            fields?: string[] | null;
         };
         NewMemory: {
             text: string;
@@ -1083,6 +1172,11 @@ export interface components {
             metadata?: unknown;
             /** @description Whether to watch the values that the text states. The default is the setting `memory.ground`, which is true. */
             ground?: boolean | null;
+        };
+        NewToken: {
+            /** @description Send it as `Authorization: Bearer <token>`. */
+            token: string;
+            expires_at: components["schemas"]["Timestamp"];
         };
         /** @description One of: fields of an entity, a relation, every entity of a type, or a memory. */
         Notice: {
@@ -1188,7 +1282,11 @@ export interface components {
         };
         RelationAnswer: {
             entity: string;
+            /** @description The entity that was asked for, if it has been merged into this one. */
+            merged_from?: string | null;
             relation: string;
+            /** @description As it was given. A memory that depends on these children gives it too. */
+            where?: Record<string, unknown> | null;
             /** @description On which children there are. Each child has a verdict of its own. */
             freshness: components["schemas"]["Freshness"];
             reason?: components["schemas"]["Reason"] | null;
@@ -1369,6 +1467,19 @@ export interface components {
         };
         /** Format: date-time */
         Timestamp: string;
+        TokenRequest: {
+            /** @description The entity that it is held to, as `type:id`. */
+            entity: string;
+            /** @description Of `read` and `write`. The default is those that the key has. */
+            scopes?: string[] | null;
+            /**
+             * @description How long it works, up to 30 days. The default is an hour.
+             * @example 15m
+             */
+            ttl?: string | null;
+            /** @description The user whose memories it may read and write. */
+            user_id?: string | null;
+        };
         TypeStatus: {
             name: string;
             table: string;
@@ -1400,6 +1511,8 @@ export interface components {
         VerifyResults: {
             /** @description One for each claim, in order. */
             results: components["schemas"]["Checked"][];
+            /** @description All were checked against one committed state of one source. */
+            consistent?: boolean;
         };
         /** @enum {string} */
         Volatility: "immutable" | "categorical" | "slow" | "fast" | "transient";
@@ -2042,6 +2155,11 @@ export interface operations {
                 /** @description Children on a page. The default is 50. */
                 limit?: number;
                 cursor?: string;
+                /**
+                 * @description A JSON object. Only the children that have these values are listed and counted.
+                 * @example {"status":"open"}
+                 */
+                where?: string;
                 /** @description The fields to give. The default is all. */
                 fields?: string;
                 /**
@@ -2568,6 +2686,39 @@ export interface operations {
             };
         };
     };
+    merge: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Merge"];
+            };
+        };
+        responses: {
+            /** @description The counts */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["MergeResult"];
+                };
+            };
+            /** @description A problem document that names the cause and the remedy. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
     status: {
         parameters: {
             query?: never;
@@ -2584,6 +2735,39 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Status"];
+                };
+            };
+            /** @description A problem document that names the cause and the remedy. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    create_token: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["TokenRequest"];
+            };
+        };
+        responses: {
+            /** @description The token */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["NewToken"];
                 };
             };
             /** @description A problem document that names the cause and the remedy. */
