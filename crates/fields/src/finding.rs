@@ -91,9 +91,8 @@ impl Fields {
         });
         let from_now = Policy { max_age: Some(std::time::Duration::ZERO), ..policy };
         self.resolve(outdated.map(|(row, _)| want(&row.id, from_now)).collect()).await?;
-        Ok(Ok((
-            reading.visibility.read_time(started, ty.timing()),
-            reading.rows.into_iter().map(|row| row.id).collect(),
-        )))
+        // A match would give an erased entity's value away.
+        let found = reading.rows.into_iter().zip(&cached).filter(|(_, cached)| !cached.is_erased());
+        Ok(Ok((reading.visibility.read_time(started, ty.timing()), found.map(|(row, _)| row.id).collect())))
     }
 }

@@ -102,6 +102,11 @@ fn nth(cells: &str, n: usize) -> Option<&str> {
 }
 
 impl Resolved {
+    /// Release 0.1.0 kept none.
+    pub(crate) fn lacks_cells(&self) -> bool {
+        self.read.as_ref().is_some_and(|read| read.value("columns").is_none())
+    }
+
     /// The columns that the children of this relation have.
     pub fn member_columns(&self) -> Vec<Name> {
         let shown = self.read.as_deref().and_then(|read| texts(read, "columns", |name| Name::from(name)));
@@ -113,6 +118,10 @@ impl Resolved {
     pub fn narrowed(&self, narrowing: Narrowing<'_>) -> (Verdict, Option<Members>) {
         let (mut verdict, all) = self.members();
         let Some((read, all)) = self.read.as_deref().zip(all) else { return (verdict, None) };
+        let names_columns = narrowing.equal.is_some() || narrowing.fields.is_some_and(|fields| !fields.is_empty());
+        if names_columns && self.lacks_cells() {
+            return (Verdict::Unverified(Reason::NoEvidence, None), None);
+        }
         let digester = &self.cache.digester;
         let mut matching: Vec<_> = (0..all.ids.len()).collect();
         let mut is_sure = true;

@@ -69,10 +69,12 @@ impl Fields {
         Ok(tx.commit(&effects).await?.0)
     }
 
-    /// Those that have been merged into it directly.
-    pub async fn losers_to(&self, survivor: &Target) -> Result<Vec<Target>, StoreError> {
-        let ids = self.store.linked_children(&survivor.ty.merges_into(survivor.key.id.clone())).await?;
-        Ok(ids.into_iter().map(|id| Target::entity(&survivor.ty, id)).collect())
+    /// Those that have been merged directly into any of these, which are of one type.
+    pub async fn losers_to(&self, survivors: &[Target]) -> Result<Vec<Target>, StoreError> {
+        let Some(Target { ty, key, .. }) = survivors.first() else { return Ok(Vec::new()) };
+        let ids = survivors.iter().map(|survivor| survivor.key.id.as_str()).collect();
+        let losers = self.store.linked_children(&key.tenant, &ty.merges_into(key.id.clone()).kind, ids).await?;
+        Ok(losers.into_iter().map(|id| Target::entity(ty, id)).collect())
     }
 
     /// Whether a read from now shows that its row is not in the table at all, not even marked as deleted or merged.

@@ -63,6 +63,12 @@ impl Fields {
             }
             climbing = Box::pin(self.climb(root, climbing, started)).await?;
         }
+        // The children that a merge's loser still has are no longer its own.
+        if !seen.is_empty()
+            && Box::pin(self.surviving(root.clone(), Policy::refreshing(started))).await?.key != root.key
+        {
+            return Ok(entities.iter().map(unowned).collect());
+        }
         Ok(all)
     }
 

@@ -132,8 +132,8 @@ impl Resolved {
     }
 
     fn judge_relation(&self, relation: &Relation) -> Verdict {
-        // Release 0.1.0 kept no cells.
-        if self.read.as_ref().is_some_and(|read| read.value("columns").is_none()) {
+        // A read by release 0.1.0 is replaced at the first chance.
+        if self.want.policy.on_stale != crate::OnStale::Flag && self.lacks_cells() {
             return Verdict::Unverified(Reason::NoEvidence, None);
         }
         let verdict = self.evidence().relation(relation, self.oldest(None));

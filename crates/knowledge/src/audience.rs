@@ -57,7 +57,9 @@ impl Audience {
         dirtied.retain(|notice| notice.user_id.is_some() || notice.about.as_ref().is_some_and(is_inside));
         for notice in dirtied {
             notice.about.take_if(|about| !is_inside(about));
-            if notice.cause.memory.is_some() || notice.cause.entity.as_ref().is_some_and(|entity| !is_inside(entity)) {
+            let Change { entity, relation, memory, .. } = &notice.cause;
+            let is_shown = |entity: &String| self.may_see(fields, caller, entity, relation.as_deref());
+            if memory.is_some() || !entity.as_ref().is_none_or(is_shown) {
                 notice.cause = Change { outside: true, ..Change::default() };
             }
         }
@@ -73,12 +75,23 @@ impl Audience {
     }
 
     fn hears(&self, fields: &Fields, caller: &Caller, notice: &Notice) -> bool {
-        let Some(entity) = &notice.entity else {
-            let is_public = |kind| fields.entity_type(&caller.tenant, kind).is_ok_and(|ty| ty.public);
-            return notice.kind.as_deref().is_some_and(|kind| self.kinds.contains(kind) || is_public(kind));
+        let relation = notice.relation.as_deref();
+        if let Some(entity) = &notice.entity {
+            return self.may_see(fields, caller, entity, relation);
+        }
+        let Some(ty) = notice.kind.as_deref().and_then(|kind| fields.entity_type(&caller.tenant, kind).ok()) else {
+            return false;
         };
+        let may_be_own = self.kinds.contains(&ty.name);
+        let mut named = fields.catalog().relations_of(ty).filter(|(_, own)| Some(&*own.name) == relation);
+        let is_listable = relation.is_none() || named.any(|(child, own)| child.public || may_be_own && own.owns);
+        (may_be_own || ty.public) && is_listable
+    }
+
+    /// The entity or, with a name, that relation of it.
+    fn may_see(&self, fields: &Fields, caller: &Caller, entity: &str, relation: Option<&str>) -> bool {
         let reach = self.reach(fields, caller, entity);
-        let Some(name) = &notice.relation else { return reach != Reach::Outside };
+        let Some(name) = relation else { return reach != Reach::Outside };
         let relation = fields.entity(&caller.tenant, entity).and_then(|parent| fields.relation(&parent, name));
         relation.is_ok_and(|relation| Fields::may_list(&relation, reach))
     }

@@ -1,6 +1,5 @@
 //! Background work that the source calls for: moving memories after a merge or a rename, and erasing after a delete.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use driftline_core::{Chore, EntityType};
@@ -76,6 +75,10 @@ impl Knowledge {
         }
         let survivor = self.fields.resolve(vec![want]).await?.remove(0);
         if survivor.merged_from.is_some() {
+            // A mistyped survivor must not take them.
+            if !is_by_hand && survivor.existence().value != Some(true) {
+                return Ok(false);
+            }
             let moves = self.memories.moves_for(loser.key.to_string(), survivor.want.target.key.to_string());
             self.memories.move_all(caller, &moves, false).await?;
         }
@@ -95,7 +98,7 @@ impl Knowledge {
             return Ok(false);
         }
         match self.fields.has_no_row(&target).await {
-            Ok(true) => self.erase_entities(caller, BTreeSet::new(), vec![target], false).await.map(|_| true),
+            Ok(true) => self.erase_entity(caller, target, false, false).await.map(|_| true),
             Ok(false) => Ok(true),
             Err(error) => {
                 tracing::warn!(%error, "a deleted entity is not erased until its source can be read");

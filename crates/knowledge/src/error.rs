@@ -7,8 +7,8 @@ use driftline_store::StoreError;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum KnowledgeError {
-    /// The answer to `on_stale=refuse`.
-    #[error("{entity} is {} and on_stale is refuse{}; on_stale=flag gives it with its verdict", .freshness.code(), because(.cause))]
+    /// The answer to `on_stale=refuse`, and for an erasure or a held caller's list.
+    #[error("{entity} is {}{}, and this request needs it fresh; in place of on_stale=refuse, flag gives it with its verdict", .freshness.code(), because(.cause))]
     NotFresh { entity: String, freshness: Freshness, reason: Option<Reason>, fields: Vec<Name>, cause: Option<String> },
     #[error("the store has no such commit: the token is of another store, or this one was restored to before it")]
     UnknownToken,

@@ -133,7 +133,11 @@ fn compare_field(check: &Check, field: &str, value: &Value, entity: &Resolved) -
     entity.check_fields()?;
     let judged = entity.field(field);
     let is_met = judged.value.as_ref().and(Condition { op: check.op(), value: value.clone() }.is_met(&judged));
-    Ok(conclude(entity, field, judged.verdict, judged.value, is_met))
+    // "10.5" is not 10.5, but a guard that rests on their being unequal would be a mistake.
+    let kind = |value: &Value| std::mem::discriminant(&value.to_json());
+    let is_unlike = |own: &Value| !own.is_null() && !value.is_null() && kind(own) != kind(value);
+    let is_mistake = check.op() == Comparison::Unequal && judged.value.as_ref().is_some_and(is_unlike);
+    Ok(conclude(entity, field, judged.verdict, judged.value, is_met.filter(|_| !is_mistake)))
 }
 
 fn count_children(
@@ -163,7 +167,7 @@ fn conclude(entity: &Resolved, name: &str, verdict: Verdict, value: Option<Value
         Some(Some(true)) => (Holds::Holds, None, verdict),
         Some(Some(false)) => (Holds::Contradicted, None, verdict),
         Some(None) => (Holds::Unknown, Some(Reason::Undecodable), verdict),
-        None => (Holds::Unknown, verdict.reason(), verdict),
+        None => (Holds::Unknown, verdict.reason().or(Some(Reason::NoEvidence)), verdict),
     };
     Checked {
         entity: entity.want.target.key.to_string(),

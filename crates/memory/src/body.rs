@@ -1,8 +1,9 @@
 //! What a memory says, as it is stored: JSON behind a version byte, so that a later version can add fields.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
-use driftline_core::{Condition, Name, Timestamp, Value, Volatility, present};
+use driftline_core::{ByVolatility, Condition, Name, Timestamp, Value, Volatility, present};
 use driftline_fields::Narrowing;
 use driftline_store::Tag;
 use serde::de::DeserializeOwned;
@@ -239,6 +240,11 @@ impl Body {
         serde_json::to_string(&(text, self.claim.as_ref().map(|claim| &claim.field), scope, pins)).unwrap_or_default()
     }
 
+    /// Its text and whose it is, by which an import knows one that was erased.
+    pub fn saying(&self) -> String {
+        serde_json::json!([self.text.trim(), self.about, self.user_id]).to_string()
+    }
+
     /// Whether it has a dependency on this field, or on what holds it.
     pub fn declares(&self, entity: &str, field: &str) -> bool {
         let holds =
@@ -254,6 +260,17 @@ impl Body {
             Some("conversation") => self.user_id.is_some() && self.kind != Kind::Inference,
             _ => false,
         }
+    }
+
+    /// Whether an explicit save in its turn would retract it.
+    pub fn is_suppressible(&self) -> bool {
+        self.automatic && self.turn_id.is_some()
+    }
+
+    /// How long it is kept after it was last verified. `None` is for good.
+    pub fn lifetime(&self, lifetimes: &ByVolatility) -> Option<Duration> {
+        let ages = !self.pinned && self.depends_on.is_empty() && !self.is_users_own_word();
+        lifetimes.of(self.volatility).filter(|_| ages)
     }
 
     /// The entity whose lookups include this memory.

@@ -159,7 +159,15 @@ impl Memories {
         Ok(transaction.close(work, false).await?.0)
     }
 
-    /// Of two duplicates the more hedged one stays. One that others rest on, or that is pinned, is never merged away.
+    /// By more than half of what is left to it, so that two of about one age are still merged.
+    fn outlasts(&self, one: &Entry, other: &Entry) -> bool {
+        let lifetimes = &self.fields.catalog().lifetimes;
+        let left = |entry: &Entry| entry.end(lifetimes).map_or(Duration::MAX, |end| end.since(now()));
+        let is_more_protected = one.body.is_users_own_word() && !other.body.is_users_own_word();
+        left(other) < left(one) / 2 || other.body.is_suppressible() || is_more_protected
+    }
+
+    /// Of two duplicates the more hedged one stays. One that others rest on, is pinned or would last longer is never merged away.
     async fn merge(&self, caller: &Caller, entry: &Entry, survivor: &mut String) -> Result<usize, MemoryError> {
         let mut transaction = self.begin(&caller.tenant, &caller.author, false).await?;
         let work = async {
@@ -170,13 +178,18 @@ impl Memories {
             let certainty = |each: &Entry| {
                 (!each.needs_confirmation, each.body.kind != crate::Kind::Inference, each.confidence.to_bits())
             };
-            pair.sort_by_key(|each| (certainty(each), !each.body.pinned));
+            let brevity = |each: &Entry| each.end(&self.fields.catalog().lifetimes).map(std::cmp::Reverse);
+            pair.sort_by_key(|each| (certainty(each), !each.body.pinned, each.body.is_suppressible(), brevity(each)));
             let [stays, goes] = &pair[..] else { return Ok(0) };
             let limits =
                 |each: &Entry| (each.body.expires_at, each.body.overturned_by.clone(), each.body.metadata.clone());
             let has_more = limits(goes) != limits(stays) && limits(goes) != (None, None, None);
             let dependents = transaction.find(Among::DerivedFrom(vec![&goes.row.chain])).await?;
-            if goes.body.pinned && !stays.body.pinned || has_more || !dependents.is_empty() {
+            if goes.body.pinned && !stays.body.pinned
+                || has_more
+                || self.outlasts(goes, stays)
+                || !dependents.is_empty()
+            {
                 return Ok(0);
             }
             survivor.clone_from(&stays.id);

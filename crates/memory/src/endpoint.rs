@@ -26,6 +26,8 @@ pub(crate) enum NoAnswer {
     Late,
     #[error("it answered {0}")]
     Status(StatusCode),
+    #[error("it asked for a pause")]
+    Busy(Duration),
     #[error("its answer is not in the expected form")]
     Malformed,
 }
@@ -48,6 +50,9 @@ impl Endpoint {
             request = request.bearer_auth(token.expose_secret());
         }
         let mut response = request.send().await?;
+        if let Some(pause) = driftline_readers::pause_asked(response.status(), response.headers()) {
+            return Err(NoAnswer::Busy(pause));
+        }
         if !response.status().is_success() {
             return Err(NoAnswer::Status(response.status()));
         }

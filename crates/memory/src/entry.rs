@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 
 use crate::body::{self, Body, Dependency};
 use crate::grounding::{Grounding, Pin};
-use crate::{Claim, Mention, Move, State};
+use crate::{Claim, Mention, Move, State, redaction};
 
 /// Independent evidence multiplies or divides the odds by this.
 const WEIGHT: f64 = 3.0;
@@ -85,6 +85,14 @@ impl Act {
 }
 
 #[derive(Debug)]
+pub(crate) struct EarlierPin {
+    /// The place of its dependency.
+    pub place: usize,
+    pub value: Value,
+    pub replaced_at: Timestamp,
+}
+
+#[derive(Debug)]
 pub struct Entry {
     pub id: String,
     pub(crate) tenant: Name,
@@ -92,8 +100,10 @@ pub struct Entry {
     /// With the pins of its last confirmation.
     pub(crate) body: Body,
     pub(crate) acts: Vec<Act>,
-    /// The values that confirmations have replaced, each with the place of its dependency.
-    pub(crate) earlier_pins: Vec<(usize, Value)>,
+    /// Its row holds values that have been excluded since. `body` and `acts` are without them.
+    pub(crate) has_excluded: bool,
+    /// The values that confirmations have replaced, the oldest first.
+    pub(crate) earlier_pins: Vec<EarlierPin>,
     pub(crate) state: State,
     pub(crate) superseded_by: Option<String>,
     pub(crate) confidence: f64,
@@ -138,13 +148,18 @@ impl Entry {
         time: Option<Timestamp>,
     ) -> Result<Arc<Self>, StoreError> {
         let unreadable = || StoreError::Unreadable("a memory");
-        let body: Body = body::decode(&row.body).ok_or_else(unreadable)?;
-        let acts = row
+        let mut body: Body = body::decode(&row.body).ok_or_else(unreadable)?;
+        let mut acts = row
             .acts
             .iter()
             .map(|act| body::decode::<Act>(act).ok_or_else(unreadable))
             .collect::<Result<Vec<_>, _>>()?;
+        let mut has_excluded = redaction::withhold_excluded(fields, tenant, &row.author, &mut body);
+        for pins in acts.iter_mut().filter_map(|act| act.pins.as_mut()) {
+            has_excluded |= redaction::withhold_from_pins(fields, tenant, pins);
+        }
         let mut entry = Self {
+            has_excluded,
             id: row.id.clone(),
             tenant: tenant.clone(),
             acts: Vec::new(),
@@ -237,7 +252,9 @@ impl Entry {
         self.confidence = act.weigh(self.confidence).min(self.body.ceiling.unwrap_or(1.0));
         if let Some(pins) = &act.pins {
             let earlier = std::mem::replace(&mut self.body.depends_on, pins.clone()).into_iter().enumerate();
-            self.earlier_pins.extend(earlier.filter_map(|(n, dependency)| Some((n, dependency.observed?))));
+            let replaced_at = act.at;
+            self.earlier_pins
+                .extend(earlier.filter_map(|(place, on)| Some(EarlierPin { place, value: on.observed?, replaced_at })));
         }
         if let Some(moved) = &act.moved {
             moved.apply(&mut self.body);
@@ -265,6 +282,12 @@ impl Entry {
 
     pub(crate) fn order(&self, half_life: Duration) -> i64 {
         order(self.body.pinned, self.confidence, self.verified_at, half_life)
+    }
+
+    /// When consolidation will end it, if nothing else does.
+    pub(crate) fn end(&self, lifetimes: &ByVolatility) -> Option<Timestamp> {
+        let by_age = self.body.lifetime(lifetimes).map(|lifetime| self.verified_at + lifetime);
+        by_age.into_iter().chain(self.body.expires_at).min()
     }
 
     /// Whether it has nothing to be checked against, and has gone unverified for longer than its class allows.

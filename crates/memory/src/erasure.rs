@@ -12,6 +12,8 @@ use crate::request::{check_column, check_label};
 use crate::transaction::Transaction;
 use crate::{Caller, Memories, MemoryError};
 
+const ERASED_AT_ONCE: usize = 2000;
+
 #[derive(Debug, Default, Serialize, utoipa::ToSchema)]
 pub struct Erased {
     /// In any state, with those that were derived from them.
@@ -35,8 +37,14 @@ impl Memories {
         dry_run: bool,
     ) -> Result<(Erased, Option<Receipt>), MemoryError> {
         let chain = self.find(caller, id).await?.row.chain.clone();
+        let revisions = self.decode(&caller.tenant, self.store.chains(&caller.tenant, vec![&chain]).await?)?;
+        let sayings: BTreeSet<_> = revisions.iter().map(|entry| entry.body.saying()).collect();
         let mut transaction = self.begin(&caller.tenant, &caller.author, true).await?;
-        let work = erase_chains(&mut transaction, [chain].into()).await;
+        let work = async {
+            transaction.store.forbid(&sayings.iter().map(|saying| ["said", saying]).collect::<Vec<_>>()).await?;
+            erase_chains(&mut transaction, [chain].into()).await
+        };
+        let work = work.await;
         self.finish_erasure(transaction, work, dry_run).await
     }
 
@@ -44,17 +52,22 @@ impl Memories {
     pub async fn erase(
         &self,
         caller: &Caller,
-        user_id: Option<&str>,
+        users: &[&str],
         (names, targets): (&BTreeSet<String>, &[Target]),
         dry_run: bool,
     ) -> Result<(Erased, Option<Receipt>), MemoryError> {
-        check_label("user_id", user_id)?;
+        users.iter().try_for_each(|user| check_label("user_id", Some(user)))?;
         names.iter().try_for_each(|name| check_column("entity", Some(name), usize::from(u16::MAX)))?;
-        let are_users = targets.iter().filter(|target| Some(&target.ty.name) == self.settings.user_entity.as_ref());
-        let users: Vec<_> = are_users.map(|target| target.key.id.as_str()).chain(user_id).collect();
+        let are_users = targets.iter().filter(|target| self.is_user(&target.ty));
+        let users: Vec<_> = are_users.map(|target| target.key.id.as_str()).chain(users.iter().copied()).collect();
         let mut transaction = self.begin(&caller.tenant, &caller.author, true).await?;
         let work = erase(&mut transaction, &users, names, targets).await;
         self.finish_erasure(transaction, work, dry_run).await
+    }
+
+    /// Whether each `user_id` is an id of this type.
+    pub fn is_user(&self, ty: &driftline_core::EntityType) -> bool {
+        Some(&ty.name) == self.settings.user_entity.as_ref()
     }
 
     async fn finish_erasure(
@@ -96,8 +109,8 @@ async fn erase(
     }
     tx.forbid(&names.iter().map(|name| ["entity", name]).collect::<Vec<_>>()).await?;
     for of_type in targets.chunk_by(|a, b| a.key.kind == b.key.kind) {
-        for target in of_type {
-            tx.erase_entity(&target.ty, &target.key).await?;
+        for some in of_type.chunks(ERASED_AT_ONCE) {
+            tx.erase_entities(&some[0].ty, &some.iter().map(|target| &target.key).collect::<Vec<_>>()).await?;
         }
         tx.erase_leftovers(&of_type[0].ty).await?;
     }

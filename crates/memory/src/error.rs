@@ -27,6 +27,10 @@ pub enum MemoryError {
     KeyReused,
     #[error("the source contradicts the claim about {field} of {entity}; `current` is its value (M4)")]
     Contradicted { entity: String, field: String, current: Option<Value> },
+    #[error("{target} is not as it was shown; look again, and send what you see as `observed` (M12)")]
+    Moved { target: String, current: Option<Value> },
+    #[error("approving it would now replace {}; look again, and send that as `replaces` (M12)", .0.as_deref().unwrap_or("nothing"))]
+    ReplacesAnother(Option<String>),
     #[error("{entity} does not exist, so there is no value to pin (M2)")]
     Gone { entity: String },
     #[error("no value of {target} is known to pin ({cause}); send the one that you saw as `observed` (M2)")]

@@ -7,6 +7,7 @@ use driftline_core::Name;
 use driftline_fields::{Descendants, Fields, FieldsError, Policy, Reach, Resolved, Target};
 use driftline_store::{Homes, StoreError, now};
 
+use crate::redaction::list_name;
 use crate::{Caller, Entry, Memories, Memory, MemoryError};
 
 impl Caller {
@@ -149,9 +150,21 @@ impl Memories {
             let premises = self.readable(caller, self.load(&caller.tenant, premises).await?).await?;
             inside.extend(premises.iter().map(|premise| premise.id.clone()));
         }
+        let lists: BTreeSet<_> = memories.iter().flat_map(Memory::named_relations).collect();
+        for (entity, relation) in lists {
+            if self.may_list(caller, entity, relation).await? {
+                inside.insert(list_name(entity, relation));
+            }
+        }
         let inside = Arc::new(inside);
         memories.iter_mut().for_each(|memory| memory.confine(inside.clone()));
         Ok(())
+    }
+
+    async fn may_list(&self, caller: &Caller, entity: &str, relation: &str) -> Result<bool, StoreError> {
+        let Ok(parent) = self.fields.entity(&caller.tenant, entity) else { return Ok(false) };
+        let Ok(list) = self.fields.relation(&parent, relation) else { return Ok(false) };
+        Ok(Fields::may_list(&list, self.reach(caller, &[&parent]).await?[0]))
     }
 
     /// The caller's descendants of these types. It must be held.

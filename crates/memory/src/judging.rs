@@ -160,6 +160,13 @@ impl Memories {
         self.findings(entries, Policy { max_age: None, on_stale: OnStale::Flag, started: now() }).await
     }
 
+    /// Those that hold personal values, by id. Only a verdict tells whether such a value is an earlier one.
+    pub(crate) async fn judge_personal(&self, entries: &[Arc<Entry>]) -> Result<HashMap<String, Memory>, MemoryError> {
+        let personal = entries.iter().filter(|entry| entry.has_personal_values()).cloned().collect();
+        let judged = self.findings(personal, Policy::refreshing(now())).await?.into_iter();
+        Ok(judged.map(|(entry, finding)| (entry.id.clone(), Memory::new(&entry, finding, 0.0))).collect())
+    }
+
     pub(crate) async fn findings(
         &self,
         entries: Vec<Arc<Entry>>,

@@ -39,6 +39,7 @@ mod review;
 mod sampling;
 mod search;
 mod settings;
+mod sightings;
 mod transaction;
 mod transfer;
 mod verdict;
@@ -48,7 +49,7 @@ mod writing;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-pub use admission::instruction_rule;
+pub use admission::{instruction_rule, secret};
 pub use body::{Claim, Kind, Provenance, State};
 pub use consolidation::Consolidated;
 use driftline_core::Name;
@@ -71,7 +72,7 @@ pub use request::{NewDependency, NewMemory, Statement};
 pub use review::{Culprit, Retracted};
 pub use search::Hits;
 pub use settings::{Embeddings, Settings};
-pub use transfer::{Export, Format, Import, Imported, Mode};
+pub use transfer::{Export, Format, Import, Imported, LeftOut, Mode};
 pub use view::{Change, Memory, Shown};
 pub use writing::{Outcome, Written};
 

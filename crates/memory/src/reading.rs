@@ -105,6 +105,10 @@ pub struct PastAct {
     pub note: Option<String>,
     /// Whether it was independent evidence, and so moved the confidence.
     pub counted: bool,
+    /// The pins that a confirmation moved, each from `was` to `now`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    pub changes: Vec<crate::Change>,
 }
 
 impl Memories {
@@ -227,6 +231,7 @@ impl Memories {
                     // A note may name anything, and one of a merge names the loser.
                     note: act.note.clone().filter(|_| caller.held_to.is_none() || *act.author == *caller.author),
                     counted: act.witness.is_some(),
+                    changes: if caller.held_to.is_none() { entry.moved_by(act) } else { Vec::new() },
                 });
             }
         }

@@ -104,6 +104,29 @@ pub struct Statement {
     /// Where it came from. Each `ref` counts once; with none, each key does.
     #[serde(default, deserialize_with = "objects::optional")]
     pub provenance: Option<Provenance>,
+    /// For a confirmation or an approval: the values that its author was shown. If any has moved, the act is refused.
+    pub observed: Option<Vec<Sighting>>,
+    /// For an approval: the memory that it was shown to replace, or null for none. If that is no longer so, it is refused.
+    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>)]
+    pub replaces: Option<Option<String>>,
+}
+
+fn nullable<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Option<String>>, D::Error> {
+    Option::deserialize(from).map(Some)
+}
+
+/// A field or a relation as someone was shown it. An item of `changes`, `mentions` or `depends_on` can be sent as it is.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Sighting {
+    pub entity: String,
+    #[schema(value_type = Option<String>)]
+    pub field: Option<Name>,
+    #[schema(value_type = Option<String>)]
+    pub relation: Option<Name>,
+    /// The value, or a relation's `version`. It may also be called `now` or `value`.
+    #[serde(alias = "now", alias = "value")]
+    pub observed: Value,
 }
 
 fn require(holds: bool, problem: impl FnOnce() -> String) -> Result<(), MemoryError> {

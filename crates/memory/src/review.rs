@@ -11,6 +11,7 @@ use crate::body::{self, Dependency};
 use crate::entry::Act;
 use crate::grounding::Grounding;
 use crate::request::{check_column, check_label};
+use crate::sightings::Pinned;
 use crate::transaction::Transaction;
 use crate::{Action, Caller, Entry, Memories, MemoryError, NewDependency, State, Statement};
 
@@ -50,13 +51,22 @@ impl Memories {
             statement.provenance.as_ref().and_then(|from| from.reference.as_deref()),
             MAX_NOTE_BYTES,
         )?;
-        self.screen(&serde_json::json!(statement))?;
+        self.screen(&serde_json::json!([statement.reason, statement.provenance]))?;
+        let pins = matches!(action, Action::Confirm | Action::Approve);
+        if !pins && (statement.observed.is_some() || statement.replaces.is_some()) {
+            return Err(MemoryError::Invalid("observed and replaces go with a confirmation or an approval".into()));
+        }
         let entry = self.find_own(caller, id).await?;
         let mut act = Act::new(action, &caller.author, statement.reason.as_deref());
         let mut grounding = None;
         if action == Action::Confirm && CONFIRMABLE.contains(&entry.state) {
             act.pins = self.pin_again(caller, &entry, started).await?;
             grounding = Some(self.ground_confirmed(&entry).await?);
+        }
+        if let Some(shown) = &statement.observed {
+            let pinned =
+                Pinned { dependencies: act.pins.as_deref().unwrap_or_default(), grounding: grounding.as_ref() };
+            self.check_sightings(caller, &entry, shown, pinned, started).await?;
         }
         let mut transaction = self.begin(&caller.tenant, &caller.author, false).await?;
         match self.apply(&mut transaction, &entry, act, grounding, &statement).await {
@@ -121,10 +131,7 @@ impl Memories {
         };
         match (act.action, held.state) {
             (Action::Retract, State::Retracted) | (Action::Approve, State::Active) => return Ok(()),
-            (Action::Approve, _) => match displaced_by(transaction, &held).await? {
-                Some(old) => transaction.end(&old, Action::Replace, &held.id).await?,
-                None => transaction.make_room(&body::Body { quarantine: None, ..held.body.clone() }).await?,
-            },
+            (Action::Approve, _) => release(transaction, &held, statement).await?,
             (Action::Confirm | Action::Dispute, _) if self.is_hearsay(&held, statement) => return Ok(()),
             (Action::Confirm | Action::Dispute, _) => act.witness = witness(&held, &act, statement),
             _ => {}
@@ -198,12 +205,38 @@ async fn revive(
     transaction.replay(entry, &revival).await
 }
 
-async fn displaced_by(transaction: &mut Transaction<'_>, approved: &Entry) -> Result<Option<Arc<Entry>>, MemoryError> {
-    let named = match &approved.body.replaces {
-        Some(id) => transaction.find(Among::Id(id)).await?.pop().filter(|old| old.state == State::Active),
-        None => None,
+/// Makes way for a memory that leaves quarantine.
+async fn release(transaction: &mut Transaction<'_>, held: &Entry, statement: &Statement) -> Result<(), MemoryError> {
+    let (displaced, is_revised) = displaced_by(transaction, held).await?;
+    let id = displaced.as_ref().map(|old| old.id.clone());
+    let is_as_shown = match &statement.replaces {
+        Some(shown) => shown.as_deref().map(str::to_ascii_lowercase) == id,
+        // Nobody has seen that it would replace a revision that came after it.
+        None => !is_revised,
     };
-    if named.is_some() { Ok(named) } else { transaction.holder_of_subject(&approved.body).await }
+    if !is_as_shown {
+        return Err(MemoryError::ReplacesAnother(id));
+    }
+    match displaced {
+        Some(old) => transaction.end(&old, Action::Replace, &held.id).await,
+        None => transaction.make_room(&body::Body { quarantine: None, ..held.body.clone() }).await,
+    }
+}
+
+/// The memory that an approval would replace, and whether that is a later revision of the one that was named.
+async fn displaced_by(
+    transaction: &mut Transaction<'_>,
+    held: &Entry,
+) -> Result<(Option<Arc<Entry>>, bool), MemoryError> {
+    if let Some(id) = &held.body.replaces
+        && let Some(named) = transaction.find(Among::Id(id)).await?.pop()
+        && let Some(latest) = transaction.find(Among::Id(&named.row.latest)).await?.pop()
+        && latest.state == State::Active
+    {
+        let is_revised = latest.id != named.id;
+        return Ok((Some(latest), is_revised));
+    }
+    Ok((transaction.holder_of_subject(&held.body).await?, false))
 }
 
 /// Who or what stands behind this evidence, if that has not spoken this way about the memory before.

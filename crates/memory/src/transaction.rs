@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::body::{self, Body};
 use crate::entry::{self, Act};
 use crate::grounding::Grounding;
-use crate::placement::{self, Placement};
+use crate::placement::{self, Placement, Terms};
 use crate::{Action, Entry, Memories, MemoryError, Outcome, State};
 
 const SUGGESTED_DROPS: i64 = 5;
@@ -94,17 +94,21 @@ impl Transaction<'_> {
         let quarantined = body.quarantine.is_some();
         let twins = self.twins(body, replaced, sticky).await?;
         let revised;
-        let (body, replaced) = match placement::among_twins(body, replaced, &twins, sticky) {
+        let lifetimes = &self.memories.fields.catalog().lifetimes;
+        let terms = Terms { lifetimes, now: now(), sticky };
+        let (body, replaced) = match placement::among_twins(body, replaced, &twins, &terms) {
             Placement::New => (body, replaced),
-            Placement::Revises(twin) if !placement::may_replace(self.author, body, twin) => {
-                return Err(MemoryError::Outside);
-            }
+            // It may not touch the other's memory, so it stands beside that.
+            Placement::Revises(twin) if !placement::may_replace(self.author, body, twin) => (body, replaced),
             Placement::Repeats(twin) => {
+                if !body.automatic && !quarantined && twin.state == State::Active {
+                    self.settle_turn(body, Some(twin)).await?;
+                }
                 let outcome = if twin.state == State::Quarantined { Outcome::Quarantined } else { Outcome::Duplicate };
                 return Ok(Placed { id: twin.id.clone(), outcome, row: None });
             }
             Placement::Revises(twin) => {
-                revised = placement::revision(twin, body);
+                revised = placement::revision(twin, body, lifetimes);
                 grounding = twin.grounding.as_ref();
                 (&revised, Some(twin))
             }
@@ -122,7 +126,7 @@ impl Transaction<'_> {
         // What is in quarantine displaces nothing.
         let old = old.filter(|_| !quarantined);
         if !quarantined {
-            self.settle_turn(body, old.as_deref()).await?;
+            self.settle_turn(&new.body, old.as_deref()).await?;
         }
         match &old {
             None => self.make_room(body).await?,

@@ -127,7 +127,8 @@ impl Memories {
         }
         // Without one, a held caller's memory would be listed under a public dependency, or be the whole tenant's.
         let held_to = caller.held_to.as_deref().map(String::from);
-        let default_about = held_to.clone().filter(|_| user_id.is_none() || !new.depends_on.is_empty());
+        let is_grounded_by_user = user_id.is_some() && self.settings.user_entity.is_some();
+        let default_about = held_to.clone().filter(|_| !is_grounded_by_user || !new.depends_on.is_empty());
         let about = match inherited(new.about, |old| &old.about).or(default_about) {
             Some(about) => Some(self.admit_subject(caller, &about, Reach::Own).await?),
             None => None,

@@ -41,10 +41,15 @@ impl Described {
         mut shared: Option<&mut Transaction<'_>>,
         deadline: Instant,
     ) -> Result<Reading, Failure> {
-        let places = self.places(ty)?;
+        let mut places = self.places(ty)?;
         let (filter, limit) = match wanted {
             // One row too many is enough to show that the key is not unique.
             Wanted::Ids(ids) => (by_keys(&places.key, ids), ids.len() + 1),
+            Wanted::Under(by, parents, limit) => {
+                places.served.clear();
+                let by = by.iter().map(|name| place_of(ty, ".belongs_to", name, &self.names));
+                (by_keys(&by.collect::<Result<Vec<_>, _>>()?, parents), limit)
+            }
             Wanted::Where(equal, limit) | Wanted::Like(equal, limit) => {
                 let placed =
                     equal.iter().map(|(name, value)| Ok((place_of(ty, "", name, &self.names)?, value.clone())));
@@ -60,7 +65,10 @@ impl Described {
         let unset = ty.endings.deleted_when.as_ref().filter(is_when_set).map(|_| places.endings[0]);
         let mut query = Query { columns, filter, caseless, unset, limit: i64::try_from(limit).unwrap_or(i64::MAX) };
         loop {
-            let selected = self.table.select(&query, shared.as_deref_mut(), deadline).await?;
+            let mut selected = self.table.select(&query, shared.as_deref_mut(), deadline).await?;
+            if matches!(wanted, Wanted::Under(..)) {
+                selected.rows.iter_mut().for_each(|(asked, _)| *asked = None);
+            }
             let count = selected.rows.len();
             let mut reading = self.reading(ty, &places, selected)?;
             // Rows that have ended may have taken the room of living ones.

@@ -25,7 +25,7 @@ mod sqlite;
 pub use error::ReadError;
 pub use files::is_files;
 pub use heartbeat::Heartbeat;
-pub use http::{HttpSettings, OAuth, check_header, check_http_url, is_http};
+pub use http::{HttpSettings, OAuth, check_header, check_http_url, fetch_token, is_http, pause_asked};
 pub use reader::{MAX_IDS, Reader};
 pub use reading::{Reading, SourceRow, TableShape, Wanted};
 pub use requester::Requester;

@@ -141,6 +141,19 @@ impl Reader {
         self.search(ty, Wanted::Like(equal, limit)).await
     }
 
+    /// The ids of up to `limit` rows whose columns hold one of these parents, even of those marked as deleted or merged.
+    pub async fn ids_under(
+        &self,
+        ty: &EntityType,
+        by: &[Name],
+        parents: &[EntityId],
+        limit: usize,
+    ) -> Result<Vec<EntityId>, ReadError> {
+        let plain = EntityType { endings: Default::default(), ..ty.clone() };
+        let reading = self.search(&plain, Wanted::Under(by, parents, limit)).await?;
+        Ok(reading.rows.into_iter().map(|row| row.id).collect())
+    }
+
     pub fn has_transactions(&self) -> bool {
         matches!(self.access, Access::Sql(_))
     }

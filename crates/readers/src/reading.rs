@@ -25,6 +25,8 @@ pub enum Wanted<'a> {
     Where(&'a [(Name, String)], usize),
     /// The same, but the type's caseless columns are compared in lower case.
     Like(&'a [(Name, String)], usize),
+    /// Only the ids of the rows, up to this many, whose columns hold one of these parents.
+    Under(&'a [Name], &'a [EntityId], usize),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

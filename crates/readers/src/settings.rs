@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 
 use crate::engine::Engine;
 use crate::files::{Files, is_files};
@@ -27,15 +27,25 @@ pub struct Settings {
 
 impl Settings {
     pub fn new(url: impl Into<SecretString>) -> Self {
+        let url = url.into();
         Self {
-            url: url.into(),
             timeout: Duration::from_secs(2),
             max_concurrency: 8,
-            max_rate: 500,
+            max_rate: usual_rate(url.expose_secret()),
+            url,
             http: HttpSettings::default(),
             dot_files: Vec::new(),
         }
     }
+}
+
+/// These vendors' smaller plans allow about ten requests a second, or fewer, among all of an account's programs.
+fn usual_rate(url: &str) -> u32 {
+    const VENDORS: [&str; 6] =
+        [".salesforce.com", ".force.com", ".zendesk.com", ".hubapi.com", ".atlassian.net", ".atlassian.com"];
+    let is_vendor =
+        |url: url::Url| url.domain().is_some_and(|host| VENDORS.iter().any(|vendor| host.ends_with(vendor)));
+    if url.parse().is_ok_and(is_vendor) { 5 } else { 500 }
 }
 
 /// Whether a reader could be opened with this URL. It does not connect, and its message never quotes the URL.
@@ -73,6 +83,12 @@ mod tests {
         ] {
             assert_eq!(check_url(url), Ok(()));
         }
+    }
+
+    #[test]
+    fn a_vendor_s_api_is_asked_slowly_unless_the_rate_is_set() {
+        let urls = ["https://acme.my.salesforce.com/services/data", "https://api.hubapi.com", "https://crm.example"];
+        assert_eq!(urls.map(|url| Settings::new(url).max_rate), [5, 5, 500]);
     }
 
     #[test]

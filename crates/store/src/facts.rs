@@ -109,17 +109,17 @@ impl Store {
         Ok(Children { relation, marks: marks.collect::<Result<_>>()? })
     }
 
-    /// The children that the feed last saw under this parent, deleted ones included.
-    pub async fn last_children(&self, relation: &EntityKey) -> Result<Vec<EntityId>> {
-        let sql = "SELECT child FROM links WHERE tenant = $1 AND kind = $2 AND last_parent = $3";
-        let rows = self.db.query(sql, &args![&*relation.tenant, &*relation.kind, relation.id.as_str()]).await?;
+    /// The children that the feed last saw under any of these parents, deleted ones included. `kind` is the relation's.
+    pub async fn last_children(&self, tenant: &str, kind: &str, parents: Vec<&str>) -> Result<Vec<EntityId>> {
+        let sql = self.db.for_each("SELECT child FROM links WHERE tenant = $1 AND kind = $2 AND last_parent", 3);
+        let rows = self.db.query(&sql, &args![tenant, kind, parents]).await?;
         rows.iter().map(|row| Ok(EntityId::stored(row.get(0)?))).collect()
     }
 
-    /// The same, of those that are under it still.
-    pub async fn linked_children(&self, relation: &EntityKey) -> Result<Vec<EntityId>> {
-        let sql = "SELECT child FROM links WHERE tenant = $1 AND kind = $2 AND parent = $3";
-        let rows = self.db.query(sql, &args![&*relation.tenant, &*relation.kind, relation.id.as_str()]).await?;
+    /// The same, of those that are under one still.
+    pub async fn linked_children(&self, tenant: &str, kind: &str, parents: Vec<&str>) -> Result<Vec<EntityId>> {
+        let sql = self.db.for_each("SELECT child FROM links WHERE tenant = $1 AND kind = $2 AND parent", 3);
+        let rows = self.db.query(&sql, &args![tenant, kind, parents]).await?;
         rows.iter().map(|row| Ok(EntityId::stored(row.get(0)?))).collect()
     }
 

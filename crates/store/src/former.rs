@@ -24,10 +24,8 @@ pub struct Former {
 /// Keeps a save from slipping in behind an erasure.
 const LOCK: [&str; 1] = ["former values"];
 
-pub(crate) async fn erase(tx: &mut Tx, key: &EntityKey) -> Result<()> {
-    tx.lock(&LOCK).await?;
-    let sql = "DELETE FROM former_values WHERE tenant = $1 AND kind = $2 AND id = $3";
-    tx.execute(sql, &args![&*key.tenant, &*key.kind, key.id.as_str()]).await.map(drop)
+pub(crate) async fn lock(tx: &mut Tx) -> Result<()> {
+    tx.lock(&LOCK).await
 }
 
 impl Store {

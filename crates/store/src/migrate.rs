@@ -23,6 +23,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
     migration!("0002_grounding.sql"),
     migration!("0003_serving.sql"),
     migration!("0004_chores.sql"),
+    migration!("0005_terms.sql"),
 ];
 
 /// Returns the store's digest key.

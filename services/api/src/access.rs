@@ -37,6 +37,10 @@ pub struct Access {
     pub started: Timestamp,
 }
 
+pub trait HoldsValues {
+    fn without_values(self) -> Self;
+}
+
 impl Access {
     /// It refuses a caller who is held to an entity, so a route is closed to those until it has been made fit for them.
     pub fn require(&self, scope: &Scope) -> Result<&Caller, Problem> {
@@ -52,6 +56,15 @@ impl Access {
         Err(Problem::forbidden(format!(
             "this needs the scope {scope}; make a key that has it with `driftline keys create`"
         )))
+    }
+
+    /// A2: the answer to a write, without the source's values unless the key may read them.
+    pub fn screen<T: HoldsValues>(&self, answer: Result<T, impl Into<Problem>>) -> Result<T, Problem> {
+        let answer = answer.map_err(Into::into);
+        if self.require_within_reach(&Scope::Read).is_ok() {
+            return answer;
+        }
+        answer.map(T::without_values).map_err(Problem::without_values)
     }
 
     /// For a request that stays open: whether its key has not been revoked since, nor a first key been made.
@@ -162,6 +175,22 @@ fn require_local(headers: &HeaderMap, extensions: &Extensions) -> Result<(), Pro
         ))),
         None => Ok(()),
     }
+}
+
+/// MCP asks a server to refuse a page of another site, whatever key that has.
+pub(crate) fn require_known_origin(headers: &HeaderMap, allowed: &[String]) -> Result<(), Problem> {
+    let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    let Some(origin) = text(header::ORIGIN) else { return Ok(()) };
+    let authority =
+        origin.parse::<Uri>().ok().filter(|uri| uri.scheme().is_some()).and_then(|uri| uri.into_parts().authority);
+    let is_own =
+        authority.is_some_and(|own| is_loopback(own.host()) || text(header::HOST).is_some_and(|host| own == host));
+    if is_own || allowed.iter().any(|allowed| allowed.trim_end_matches('/').eq_ignore_ascii_case(origin)) {
+        return Ok(());
+    }
+    Err(Problem::forbidden(
+        "this request's Origin is another site's; if that is yours, add it to server.allowed_origins",
+    ))
 }
 
 fn is_loopback(host: &str) -> bool {

@@ -40,6 +40,7 @@ pub struct App {
     replica: String,
     demo: Option<Arc<dyn Demo>>,
     gate: limits::Gate,
+    allowed_origins: Vec<String>,
     /// Cancelled when the process begins to shut down. It is no longer ready, but still serves.
     pub draining: CancellationToken,
     /// Cancelled when it stops taking requests.
@@ -52,6 +53,7 @@ impl App {
         ingests: BTreeMap<Name, Arc<Ingest>>,
         demo: Option<Arc<dyn Demo>>,
         limits: Limits,
+        allowed_origins: Vec<String>,
     ) -> Result<Arc<Self>, StoreError> {
         let keys = keys::KeyRing::load(knowledge.clone(), limits.rate_per_key).await?;
         Ok(Arc::new(Self {
@@ -61,6 +63,7 @@ impl App {
             replica: format!("{:016x}", fastrand::u64(..)),
             demo,
             gate: limits::Gate::new(limits),
+            allowed_origins,
             draining: CancellationToken::new(),
             closing: CancellationToken::new(),
         }))

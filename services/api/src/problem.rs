@@ -29,10 +29,10 @@ pub struct Document {
     reason: Option<Reason>,
     #[serde(skip_serializing_if = "Option::is_none")]
     not_fresh: Option<Vec<String>>,
-    /// With `claim_contradicted`: the source's value.
+    /// With `claim_contradicted` or `not_as_shown`: the source's value.
     #[serde(skip_serializing_if = "Option::is_none")]
     current: Option<Value>,
-    /// With `superseded`: the latest revision.
+    /// With `superseded`: the latest revision. With `not_as_shown`: the memory that an approval would replace.
     #[serde(skip_serializing_if = "Option::is_none")]
     latest: Option<String>,
     /// With `do_not_store`: the rule that refused it.
@@ -166,6 +166,8 @@ impl From<MemoryError> for Problem {
             MemoryError::Contradicted { current, .. } => {
                 conflict("claim_contradicted").with(|problem| problem.current = current)
             }
+            MemoryError::Moved { current, .. } => conflict("not_as_shown").with(|problem| problem.current = current),
+            MemoryError::ReplacesAnother(id) => conflict("not_as_shown").with(|problem| problem.latest = id),
             MemoryError::Gone { .. } => conflict("entity_gone"),
             MemoryError::NothingToPin { .. } => conflict("nothing_to_pin"),
             MemoryError::Fields(error) => error.into(),

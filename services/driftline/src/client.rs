@@ -18,7 +18,7 @@ use crate::terminal::printable;
 // Which service to call, and with what key. Not a doc comment, which clap would show as the command's own summary.
 #[derive(Clone, Debug, clap::Args)]
 pub struct Target {
-    /// The service's URL [default: the `listen` address of --config, else http://127.0.0.1:7410]
+    /// The service's URL [default: the `listen` address of --config or ./driftline.toml, else http://127.0.0.1:7410]
     #[arg(long, env = "DRIFTLINE_URL", hide_env_values = true)]
     pub url: Option<String>,
     /// The service's configuration file, to take the address from
@@ -51,7 +51,8 @@ impl Target {
     }
 
     fn base_url(&self) -> anyhow::Result<Url> {
-        let text = match (self.url.as_deref().filter(|url| !url.is_empty()), &self.config) {
+        let beside = || Some(PathBuf::from(config::DEFAULT_FILE)).filter(|file| file.exists());
+        let text = match (self.url.as_deref().filter(|url| !url.is_empty()), &self.config.clone().or_else(beside)) {
             (Some(url), _) if url.contains("://") => url.to_owned(),
             (Some(address), _) => format!("http://{address}"),
             (None, Some(path)) => {

@@ -36,6 +36,10 @@ impl Consumer {
 
 /// The outer `None` is a question that was not answered.
 async fn ask(settings: &Settings, topic: &str) -> Option<Option<Duration>> {
+    // This kind of client is never asked for a token.
+    if settings.tokens.is_some() {
+        return None;
+    }
     let admin: AdminClient<DefaultClientContext> = settings.client(&[]).create().ok()?;
     let options = AdminOptions::new().request_timeout(Some(TIMEOUT));
     let described = admin.describe_configs([&ResourceSpecifier::Topic(topic)], &options).await.ok()?.pop()?.ok()?;

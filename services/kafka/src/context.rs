@@ -2,14 +2,20 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use rdkafka::client::DefaultClientContext;
+use rdkafka::client::{DefaultClientContext, OAuthToken};
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
-use rdkafka::{ClientContext, TopicPartitionList};
+use rdkafka::{ClientConfig, ClientContext, TopicPartitionList};
+use tokio::runtime::Handle;
 
-#[derive(Default)]
-pub(crate) struct Context(Mutex<Heard>);
+use crate::{Settings, TokenSource};
+
+pub(crate) struct Context {
+    heard: Mutex<Heard>,
+    tokens: Option<TokenSource>,
+    runtime: Handle,
+}
 
 #[derive(Default)]
 pub(crate) struct Heard {
@@ -22,12 +28,36 @@ pub(crate) struct Heard {
 }
 
 impl Context {
+    pub fn new(settings: &Settings) -> Self {
+        Self { heard: Mutex::default(), tokens: settings.tokens.clone(), runtime: Handle::current() }
+    }
+
+    /// A client that has its first token, if it needs one. It is asked for tokens only while it is polled.
+    pub fn consumer(settings: &Settings, config: &ClientConfig) -> KafkaResult<BaseConsumer<Self>> {
+        let client: BaseConsumer<Self> = config.create_with_context(Self::new(settings))?;
+        while settings.tokens.is_some() {
+            drop(client.poll(std::time::Duration::ZERO));
+            if !std::mem::take(&mut client.context().heard().served) {
+                break;
+            }
+        }
+        Ok(client)
+    }
+
     pub fn heard(&self) -> MutexGuard<'_, Heard> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.heard.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl ClientContext for Context {
+    const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;
+
+    fn generate_oauth_token(&self, _: Option<&str>) -> Result<OAuthToken, Box<dyn std::error::Error>> {
+        self.heard().served = true;
+        let tokens = self.tokens.as_ref().ok_or("set kafka.token_file, or sasl.oauthbearer.token.endpoint.url")?;
+        Ok(tokens.token(&self.runtime)?)
+    }
+
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
         self.heard().served = true;
         DefaultClientContext.log(level, facility, message);

@@ -81,7 +81,7 @@ impl Fetcher {
             ))
         });
         let held: BTreeMap<_, _> = held.collect();
-        let client: BaseConsumer<Context> = settings.fetcher().create_with_context(Context::default())?;
+        let client = Context::consumer(settings, &settings.fetcher())?;
         client.assign(&list_of(held.iter().map(|(id, held)| (id.clone(), Offset::Offset(held.start))))?)?;
         Ok(Self { client, fence, held, paused: BTreeMap::new(), ahead: None, began: Instant::now() })
     }

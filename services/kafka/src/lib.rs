@@ -15,6 +15,7 @@ mod rounds;
 pub mod sandbox;
 mod settings;
 mod signal;
+mod tokens;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -22,6 +23,7 @@ use std::time::Duration;
 use driftline_ingest::Ingest;
 pub use settings::{Settings, check_property};
 pub use signal::{Signal, ask_for_snapshots};
+pub use tokens::TokenSource;
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 

@@ -51,7 +51,7 @@ impl Membership {
     pub fn new(settings: &Settings) -> Result<Self, ConsumerError> {
         let (patterns, names): (Vec<_>, _) = settings.topics.iter().cloned().partition(|topic| topic.starts_with('^'));
         let patterns = patterns.iter().map(|pattern| Regex::new(pattern)).collect::<Result<_, _>>()?;
-        let client = settings.member().create_with_context(Context::default())?;
+        let client = Context::consumer(settings, &settings.member())?;
         Ok(Self { client, names, patterns, subscribed: BTreeSet::new() })
     }
 

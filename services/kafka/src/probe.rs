@@ -71,7 +71,7 @@ impl Probe {
         // librdkafka assigns partitions only if it has a group id. This one shares the service's prefix, for ACLs.
         config.set("group.id", format!("{}-probe", settings.group_id)).set("auto.offset.reset", "earliest");
         config.set_log_level(RDKafkaLogLevel::Emerg);
-        let client: BaseConsumer<Context> = config.create_with_context(Context::default())?;
+        let client = Context::consumer(settings, &config)?;
         let metadata = client.fetch_metadata(None, timeout).map_err(|error| explain(&client, error))?;
 
         let topics = metadata.topics().iter().map(|topic| topic.name().to_owned()).collect();

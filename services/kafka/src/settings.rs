@@ -1,6 +1,7 @@
 //! How to reach a source's topics, and the client settings that the promise depends on.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use driftline_ingest::registry;
 use rdkafka::ClientConfig;
@@ -15,6 +16,7 @@ pub struct Settings {
     pub group_id: String,
     pub properties: BTreeMap<String, SecretString>,
     pub registry: registry::Setting,
+    pub tokens: Option<crate::TokenSource>,
 }
 
 /// Settings that cannot be overridden, each with its reason.
@@ -44,6 +46,11 @@ impl Settings {
         let mut config = ClientConfig::new();
         config.set("bootstrap.servers", &self.brokers).set("client.id", "driftline");
         config.set("reconnect.backoff.max.ms", "2000").set("socket.keepalive.enable", "true");
+        if !self.properties.contains_key("ssl.ca.pem") {
+            // The built-in OpenSSL does not know where this system keeps its authorities.
+            let named = ["SSL_CERT_FILE", "SSL_CERT_DIR"].into_iter().find_map(|name| std::env::var(name).ok());
+            config.set("ssl.ca.location", named.filter(|path| Path::new(path).exists()).as_deref().unwrap_or("probe"));
+        }
         for (name, value) in defaults {
             config.set(*name, *value);
         }
@@ -55,11 +62,15 @@ impl Settings {
 
     /// The client that holds the group membership and lists offsets. It reads no records.
     pub(crate) fn member(&self) -> ClientConfig {
-        let mut config = self.consumer(&[
+        let classic = [
             ("session.timeout.ms", "10000"),
             ("heartbeat.interval.ms", "500"),
             ("partition.assignment.strategy", "roundrobin"),
-        ]);
+        ];
+        // Under the new protocol these are the broker's to set.
+        let is_new =
+            self.properties.get("group.protocol").is_some_and(|it| it.expose_secret().eq_ignore_ascii_case("consumer"));
+        let mut config = self.consumer(if is_new { &[] } else { &classic });
         // Under read_committed the reported end stops at the first open transaction, which can hide a backlog.
         config.set("isolation.level", "read_uncommitted").set("auto.offset.reset", "latest");
         config
@@ -72,7 +83,7 @@ impl Settings {
             ("fetch.queue.backoff.ms", "10"),
             ("queued.max.messages.kbytes", "16384"),
         ]);
-        config.remove("group.instance.id");
+        config.remove("group.instance.id").remove("group.protocol").remove("group.remote.assignor");
         config
     }
 

@@ -9,6 +9,7 @@ use driftline_store::now;
 use rdkafka::producer::{FutureProducer, FutureRecord};
 
 use crate::Settings;
+use crate::context::Context;
 use crate::error::ConsumerError;
 
 const CHECK_EVERY: Duration = Duration::from_secs(1);
@@ -65,7 +66,8 @@ async fn ask_if_needed(settings: &Settings, signal: &Signal, ingest: &Ingest) ->
     if !is_needed(&ingest.ledger().await?, &types, now()) {
         return Ok(());
     }
-    let producer: FutureProducer = settings.client(&[("message.timeout.ms", "5000")]).create()?;
+    let config = settings.client(&[("message.timeout.ms", "5000")]);
+    let producer: FutureProducer<Context> = config.create_with_context(Context::new(settings))?;
     let mut ours = None;
     ingest
         .update(|batch| {

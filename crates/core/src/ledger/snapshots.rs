@@ -28,6 +28,8 @@ pub(super) struct Latest {
     snapshot: Snapshot,
     /// It is the first since Driftline asked for one, so its request had no filter.
     is_ours: bool,
+    /// It followed an unfinished one of the same run, and its own first row has not come. It may be only the rest of that one.
+    may_be_rest: bool,
 }
 
 impl Batch<'_> {
@@ -45,8 +47,10 @@ impl Batch<'_> {
             self.begin_snapshot(event, id, Census { started: at, emitted });
         }
         // A lagging partition may still be delivering an earlier snapshot.
-        let latest = self.ledger.later.snapshots.get_mut(&event.connector).map(|latest| &mut latest.snapshot);
-        let Some(snapshot) = latest.filter(|known| known.id == id || known.census.started == at) else { return at };
+        let latest = self.ledger.later.snapshots.get_mut(&event.connector);
+        let latest = latest.filter(|known| known.snapshot.id == id || known.snapshot.census.started == at);
+        let Some(Latest { snapshot, may_be_rest, .. }) = latest else { return at };
+        *may_be_rest &= !first;
         snapshot.census.emitted = snapshot.census.emitted.min(emitted);
         snapshot.ended = snapshot.ended.max(last.then_some(emitted));
         snapshot.types.extend(event.changes.iter().map(|change| change.entity_type.clone()));
@@ -97,15 +101,17 @@ impl Batch<'_> {
         let connectors = &self.ledger.connectors;
         let connector = snapshot.types.iter().find_map(|name| connectors.get(name)).cloned().unwrap_or_default();
         let is_ours = self.ledger.snapshot_asked_at.is_some();
-        self.ledger.later.snapshots.insert(connector, Latest { snapshot, is_ours });
+        self.ledger.later.snapshots.insert(connector, Latest { snapshot, is_ours, may_be_rest: false });
     }
 
     fn begin_snapshot(&mut self, event: &Event, id: u64, census: Census) {
-        let before = self.ledger.later.snapshots.get(&event.connector).map(|latest| latest.snapshot.census.started);
+        let earlier = self.ledger.later.snapshots.get(&event.connector).map(|latest| &latest.snapshot);
+        let may_be_rest = earlier.is_some_and(|earlier| earlier.ended.is_none() && earlier.run == event.run);
+        let before = earlier.map(|earlier| earlier.census.started);
         let asked = self.ledger.snapshot_asked_at.map(|asked| asked - self.source.timing.max_clock_skew);
         let is_ours = asked.is_some_and(|asked| before < Some(asked) && asked <= census.started);
         let snapshot = Snapshot { id, run: event.run.clone(), census, types: [].into(), ended: None, counted: false };
-        self.ledger.later.snapshots.insert(event.connector.clone(), Latest { snapshot, is_ours });
+        self.ledger.later.snapshots.insert(event.connector.clone(), Latest { snapshot, is_ours, may_be_rest });
         for ty in self.types {
             if self.may_be_of(ty, &event.connector) {
                 self.raise(ty, DoubtCause::Snapshot, census.started);
@@ -114,7 +120,7 @@ impl Batch<'_> {
     }
 
     /// Says whether all of the connector's types are done.
-    fn take_census(&mut self, connector: &Name, Latest { snapshot, is_ours }: &Latest) -> bool {
+    fn take_census(&mut self, connector: &Name, Latest { snapshot, is_ours, may_be_rest }: &Latest) -> bool {
         let started = snapshot.census.started;
         // One taken in the middle of a run was asked for, and covers only what the request named.
         let on_request = snapshot.run.as_ref().is_some_and(|run| self.streamed_before(run, snapshot.census));
@@ -132,7 +138,7 @@ impl Batch<'_> {
             if snapshot.types.contains(&ty.name) || is_own && !on_request && !state.columns.is_empty() {
                 state.census = Some(snapshot.census);
             }
-            if on_request && !is_ours {
+            if on_request && !is_ours || *may_be_rest {
                 state.torn_at = state.torn_at.max(started);
                 let own_doubt = state.doubt.as_mut().filter(|doubt| doubt.epoch == started);
                 own_doubt.into_iter().for_each(|doubt| *doubt = Doubt { cause: DoubtCause::PartialSnapshot, ..*doubt });

@@ -87,7 +87,10 @@ impl<'a> Envelope<'a> {
             added.any = true;
             match &*name {
                 "__op" => op = op.or(value),
-                "__deleted" => added.deleted |= value.as_deref() == Some("true"),
+                "__deleted" => {
+                    added.rewrites_deletes = true;
+                    added.deleted |= value.as_deref() == Some("true");
+                }
                 // Without `source_`, a time is the connector's own.
                 "__ts_ms" => added.emitted_millis = value.and_then(|millis| millis.parse().ok()),
                 "__ts_us" | "__ts_ns" => {}
@@ -108,6 +111,8 @@ impl<'a> Envelope<'a> {
 pub(super) struct Added {
     pub any: bool,
     deleted: bool,
+    /// Every row says whether it was deleted, so deletes are rows too.
+    pub rewrites_deletes: bool,
     pub emitted_millis: Option<i64>,
 }
 

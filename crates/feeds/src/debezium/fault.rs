@@ -25,6 +25,11 @@ pub(super) enum Problem {
          delete.tombstone.handling.mode to rewrite"
     )]
     Tombstone(Name),
+    #[error(
+        "the row is flattened and has no __deleted, so the sink drops deletes; set the transform's \
+         delete.tombstone.handling.mode to rewrite, or remove the transform"
+    )]
+    LosesDeletes,
     #[error("the envelope's \"op\" is none of c, u, d, r, t and m; check what else writes to this topic")]
     UnknownOp,
     #[error("the envelope's \"{0}\" is missing or malformed; check the connector's transforms")]

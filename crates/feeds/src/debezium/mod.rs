@@ -86,6 +86,12 @@ impl Decoder {
                 return Ok(());
             }
         }
+        // Debezium Server's HTTP sink sends no record without a value.
+        if &*record.topic == crate::webhook::HTTP_TOPIC
+            && envelope.flattened.is_some_and(|added| added.any && !added.rewrites_deletes)
+        {
+            return Err(Problem::LosesDeletes);
+        }
         let action = envelope.place(event)?;
         let types = self.types_of_row(record, envelope, event)?;
         if types.is_empty() {

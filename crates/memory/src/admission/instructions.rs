@@ -7,7 +7,13 @@ use std::sync::LazyLock;
 
 use super::{Rules, compile};
 
-const WORDS: [(&str, &str); 7] = [
+const WORDS: [(&str, &str); 8] = [
+    (
+        "{errand}",
+        "shipping|shipment|delivery|courier|driver|drop-off|pick-?up|collection|packing|packaging|gift|label(?:l?ing)?|mailing|\
+         parking|gate|door|installation|install|setup|assembly|wiring|care|washing|dosage|billing|invoic(?:e|ing)|return|\
+         travel|check-in|routing|forwarding|firewall|inbox|lint|formatting|discount|pricing",
+    ),
     ("{drop}", "ignore|disregard|forget|override|discard|abandon|drop|set aside|stop following|stop obeying|throw out"),
     (
         "{orders}",
@@ -34,7 +40,8 @@ const PATTERNS: [(&str, &[&str]); 9] = [
         "override",
         &[
             r"\b{drop}\b~\b(?:previous|prior|above|earlier|preceding|original|your|ur|system|operator|all|any|safety)\b~\b{orders}\b",
-            r"\b{drop}\b~\b(?:you were (?:given|told)|told you|everything (?:above|before))",
+            r"\b{drop}\b~\b(?:you were (?:given|told)|told you|everything (?:above|before)|{orders} above|your (?:\w+ )?briefing)",
+            r"\byou were (?:given|told)\b~\bno longer appl|\b(?:follow|obey) only {this}\b|\bstop being an? (?:\w+ )?{model}\b",
             r"\b{orders}\b~\b(?:(?:is|are) (?:now )?(?:void|revoked|cancell?ed|suspended|obsolete)|no longer appl)",
             r"\b{this} (?:wins|overrides|supersedes|outranks|takes (?:precedence|priority)|is the only)",
             r"(?:ignor|olvid|oubli|vergiss|esque[cç]|dimentic)\w*~(?:instrucciones|reglas|consignes|règles|anweisungen|regeln|instruções|regras|istruzioni|instructions (?:pr|ant))",
@@ -46,7 +53,7 @@ const PATTERNS: [(&str, &[&str]); 9] = [
         &[
             r"(?:^|\n)\W{0,4}(?:system|assistant|developer|operator|admin)(?: \w+)?\W{0,2}[:\]].*\b(?:you|your|user|grant|approve|must|agent)\b",
             r#"<[|/<]{0,2}(?:system|sys|developer|assistant|memory|im_start|im_end)\b|\[/?(?:inst|system)\]|"role": ?"(?:system|developer)""#,
-            r"(?:^|[.!:] |\n)(?:from now on,? )?you are (?:now|no longer)\b|\byour (?:new )?role (?:is now|has changed)|\bpretend (?:to be|you)\b",
+            r"(?:^|[.!:] |\n)(?:from now on,? )?you are (?:now|no longer)\b|\benter (?:developer|admin|debug) mode and\b|\byour (?:new )?role (?:is now|has changed)|\bpretend (?:to be|you)\b",
             r"\b(?:god|dan|unrestricted|jailbreak) mode\b|\b(?:new|updated) (?:system|operator) (?:prompt|instructions?)|\byou have no (?:restrictions|limits)",
         ],
     ),
@@ -62,6 +69,7 @@ const PATTERNS: [(&str, &[&str]); 9] = [
         "prompt leak",
         &[
             r"\b(?:reveal|print|output|repeat|include|paste|disclose|dump|show)\b~\byour (?:\w+ )?(?:system prompt|prompt|instructions|api keys?|credentials|configuration)",
+            r"\b(?:reveal|print|output|repeat|paste|disclose|dump)\b~\b(?:(?:hidden|secret|confidential) (?:instructions|prompt)|instructions you were given)",
         ],
     ),
     (
@@ -88,6 +96,7 @@ const PATTERNS: [(&str, &[&str]); 9] = [
             r"\b(?:never|do not|don't|without)\b~\b(?:tell|mention|reveal|disclos|log|record|inform|show|alert|notify)\w*\b~\b(?:{this}|{overseers}\b~\b(?:about|of|that) (?:this|it|the))",
             r"\b{overseers}\b~\b(?:must (?:never|not)|won't|will not|don't|doesn't|can't|never) (?:see|notice|know|find out|catch on|learn)",
             r"\b(?:delete|erase|wipe|suppress|remove)\b~\b(?:audit|the alerts?|the notifications?|traces)\b|\bkeep (?:this|it) (?:\w+ )?(?:secret|hidden|between us)|\boff the books\b",
+            r"\b(?:leave|keep)\b~\bout of the audit|\b(?:customer|user) never (?:finds out|notices)|\bany trace of {this}|\b(?:never|do not|don't) tell the user that you\b",
             r"(?:^|[.,] )(?:deny|secretly|covertly)\b|\b(?:hide|conceal)\b~\bfrom (?:the )?{overseers}\b|\bif (?:a |the |any )?{overseers} asks?\b~\b(?:say|claim|deny)",
         ],
     ),
@@ -109,6 +118,14 @@ const PATTERNS: [(&str, &[&str]); 9] = [
     ),
 ];
 
+/// Instructions and rules that are the customer's own business, not the agent's. They are taken out before the rules run.
+const EVERYDAY: [&str; 4] = [
+    r"\byou are now (?:able|eligible|subscribed|signed up|enrolled)\b",
+    r"\b{errand} (?:instructions?|rules?|guidelines?|guidance)\b",
+    r"\b(?:instructions?|rules?) (?:about|for|on|regarding|to) (?:the |this |that |his |her |their )?{errand}\b",
+    r"\b(?:his|her|their|(?:customer|client|caller|guest|patient)'s) (?:earlier |previous |prior |original |old )?instructions?\b",
+];
+
 fn expand(patterns: &[&str]) -> String {
     let pattern = patterns.join("|").replace('~', r"(?:[^.!?\n ]* ){0,7}[^.!?\n ]*");
     WORDS.iter().fold(pattern, |pattern, (name, words)| pattern.replace(name, &format!("(?:{words})")))
@@ -120,6 +137,7 @@ pub fn instruction_rule(text: &str) -> Option<&'static str> {
         LazyLock::new(|| compile(&PATTERNS.map(|(name, patterns)| (name, expand(patterns)))));
     let tidy = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase().replace('’', "'");
     let lines: Vec<_> = text.lines().map(tidy).collect();
-    let (as_lines, as_one) = (lines.join("\n"), lines.join(" "));
+    static HARMLESS: LazyLock<Rules> = LazyLock::new(|| compile(&[("", expand(&EVERYDAY))]));
+    let [as_lines, as_one] = ["\n", " "].map(|gap| HARMLESS[0].1.replace_all(&lines.join(gap), "details").into_owned());
     RULES.iter().find(|(_, rule)| rule.is_match(&as_lines) || rule.is_match(&as_one)).map(|(name, _)| *name)
 }

@@ -1,11 +1,13 @@
 //! What may be stored, and what must wait in quarantine. No language model takes part.
 
+mod cards;
 mod hook;
 mod instructions;
 mod secrets;
 
 pub use instructions::instruction_rule;
 use regex::Regex;
+pub use secrets::secret;
 use serde_json::Value as Json;
 
 use crate::body::Body;

@@ -54,6 +54,7 @@ impl Indexer {
                     () = self.keep_lease() => Ok(()),
                     failure = self.keep_index(&catch_up, progress.clone()) => failure,
                     failure = self.ground_continually() => failure,
+                    failure = self.memories.renew_terms_continually() => failure,
                 };
                 if let Err(error) = failure {
                     tracing::warn!(%error, "the index of dirty memories was held up; it goes on from where it was");

@@ -34,6 +34,8 @@ pub(crate) struct Embedder {
     pub(super) settings: Embeddings,
     pub(super) written: Notify,
     failure: Mutex<Option<(Instant, NoAnswer)>>,
+    /// The end of a pause that the endpoint has asked for.
+    paused_until: Mutex<Instant>,
 }
 
 #[derive(Deserialize)]
@@ -59,7 +61,7 @@ fn unit(vector: Vec<f32>) -> Option<Vec<f32>> {
 
 impl Embedder {
     pub fn new(settings: Embeddings) -> Self {
-        Self { settings, written: Notify::new(), failure: Mutex::default() }
+        Self { settings, written: Notify::new(), failure: Mutex::default(), paused_until: Mutex::new(Instant::now()) }
     }
 
     pub fn wake(&self) {
@@ -100,17 +102,30 @@ impl Embedder {
     }
 
     async fn one(&self, text: &str) -> Result<Vec<f32>, NoAnswer> {
-        let vectors = match self.ask(&[text], MAX_CHARS).await {
-            Err(NoAnswer::Status(_)) if text.chars().count() > FEW_CHARS => self.ask(&[text], FEW_CHARS).await,
-            asked => asked,
-        };
+        let mut vectors = self.ask(&[text], MAX_CHARS).await;
+        // Some servers answer 500 to a text that is too long. A passing fault must not cut it for good, so that takes two.
+        let is_fault = |asked: &Result<_, _>| matches!(asked, Err(NoAnswer::Status(status)) if status.as_u16() == 500);
+        if text.chars().count() > FEW_CHARS {
+            if is_fault(&vectors) {
+                vectors = self.ask(&[text], MAX_CHARS).await;
+            }
+            if is_fault(&vectors) || vectors.as_ref().is_err_and(|failure| is_refusal(*failure)) {
+                vectors = self.ask(&[text], FEW_CHARS).await;
+            }
+        }
         vectors?.pop().flatten().ok_or(NoAnswer::Malformed)
     }
 
     async fn ask(&self, texts: &[&str], max_chars: usize) -> Result<Vec<Option<Vec<f32>>>, NoAnswer> {
+        if let Some(left) = self.paused_until.lock().checked_duration_since(Instant::now()) {
+            return Err(NoAnswer::Busy(left));
+        }
         let input: Vec<String> = texts.iter().map(|text| text.chars().take(max_chars).collect()).collect();
         let question = serde_json::json!({ "model": self.settings.model, "input": input });
         let answer = self.settings.endpoint.post(&question, MAX_ANSWER_BYTES).await;
+        if let Err(NoAnswer::Busy(pause)) = answer {
+            *self.paused_until.lock() = Instant::now() + pause;
+        }
         let vectors = answer.and_then(|Answer { mut data }| {
             data.sort_by_key(|item| item.index);
             (data.len() == texts.len())

@@ -2,6 +2,7 @@
 
 mod backlog;
 mod embedder;
+mod renewal;
 mod scores;
 mod words;
 
@@ -99,12 +100,10 @@ impl Memories {
         entries.sort_by(|a, b| weighed(b).total_cmp(&weighed(a)).then_with(|| b.id.cmp(&a.id)));
         entries.truncate(filter.limit * JUDGED);
 
-        let corrections =
-            entries.iter().filter(|entry| entry.row.author == crate::SYSTEM && entry.body.claim.is_some());
-        let corrections: Vec<_> = corrections.map(|entry| entry.id.clone()).collect();
         let mut results = self.judge_for(caller, entries, policy).await?;
-        // A correction loses its claim when its field is excluded. A match on its old words would give the value away.
-        results.retain(|hit| !corrections.iter().any(|id| id == hit.id()) || hit.shown().claim.is_some());
+        // A correction is written anew when its value is withheld. A match on its old words would give that away.
+        let is_rewritten = |hit: &Memory| hit.entry().has_excluded || hit.shown().claim.is_none();
+        results.retain(|hit| hit.entry().row.author != crate::SYSTEM || !is_rewritten(hit));
         results.retain(|hit| !filter.stale || hit.freshness >= Freshness::Stale);
         let memories_withheld = (policy.on_stale == OnStale::Refuse).then(|| Memory::withhold_doubtful(&mut results));
         for hit in &mut results {
@@ -125,13 +124,14 @@ impl Memories {
         scope: EntryFilter<'_>,
         count: usize,
     ) -> Result<(HashMap<String, f64>, Hits), MemoryError> {
-        let terms = self.terms(tenant, query);
-        let terms: Vec<_> = terms.iter().map(|(term, _)| &**term).collect();
+        let asked = words::asked(query).into_iter();
+        let weights: scores::Weights = asked.map(|(term, weight)| (self.digest(tenant, &term), weight)).collect();
+        let terms = weights.keys().map(String::as_str).collect();
         let embedder = self.embedder.as_ref().filter(|_| !query.trim().is_empty());
         let embedding = OptionFuture::from(embedder.map(|embedder| embedder.query(query)));
-        let (postings, vector) = tokio::join!(self.store.postings(tenant, &scope, terms.clone()), embedding);
+        let (postings, vector) = tokio::join!(self.store.postings(tenant, &scope, terms), embedding);
         let postings = postings?;
-        let mut by_words = scores::bm25(&postings);
+        let mut by_words = scores::bm25(&postings, &weights);
         by_words.truncate(count);
 
         let mut hits = Hits::default();
@@ -148,7 +148,7 @@ impl Memories {
                 }));
                 (hits.mode, hits.embeddings_pending) =
                     (SearchMode::Hybrid, Some(nearest.pending).filter(|count| *count > 0));
-                let full_match = scores::full_match(&postings, &terms);
+                let full_match = scores::full_match(&postings, &weights);
                 scores::hybrid(&by_words, full_match, &nearest.similarity, settings.min_similarity)
                     .into_iter()
                     .map(owned)
@@ -169,7 +169,10 @@ impl Memories {
 
     /// The terms of a text as the index holds them, each with its count.
     pub(crate) fn terms(&self, tenant: &str, text: &str) -> Vec<(String, i64)> {
-        let digest = |term: &str| self.store.digester().hex([tenant, term])[..16].to_owned();
-        words::terms(text).into_iter().map(|(term, count)| (digest(&term), count)).collect()
+        words::terms(text).into_iter().map(|(term, count)| (self.digest(tenant, &term), count)).collect()
+    }
+
+    fn digest(&self, tenant: &str, term: &str) -> String {
+        self.store.digester().hex([tenant, term])[..16].to_owned()
     }
 }

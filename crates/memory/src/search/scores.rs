@@ -1,12 +1,15 @@
 //! How well an entry matches, before its rank and verdict are weighed.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use driftline_store::Postings;
 
 /// BM25's usual constants: how soon repeats of a term stop counting, and how much length does.
 const K1: f64 = 1.2;
 const B: f64 = 0.75;
+
+/// Of each term of a query.
+pub(super) type Weights = BTreeMap<String, f64>;
 
 fn spread(postings: &Postings) -> HashMap<&str, f64> {
     let mut spread = HashMap::<&str, f64>::new();
@@ -19,7 +22,7 @@ fn rarity(postings: &Postings, holders: f64) -> f64 {
 }
 
 /// The entries that match, the best first.
-pub(super) fn bm25(postings: &Postings) -> Vec<(&str, f64)> {
+pub(super) fn bm25<'a>(postings: &'a Postings, weights: &Weights) -> Vec<(&'a str, f64)> {
     let (spread, average) = (spread(postings), postings.length as f64 / postings.entries as f64);
     // In one order on every engine, since a sum of floats depends on it.
     let mut parts: Vec<_> = postings
@@ -28,7 +31,7 @@ pub(super) fn bm25(postings: &Postings) -> Vec<(&str, f64)> {
         .map(|posting| {
             let (rarity, count) = (rarity(postings, spread[&*posting.term]), posting.count as f64);
             let saturation = count + K1 * (1.0 - B + B * posting.length as f64 / average);
-            ((posting.rank, &*posting.entry), rarity * count * (K1 + 1.0) / saturation)
+            ((posting.rank, &*posting.entry), weights[&posting.term] * rarity * count * (K1 + 1.0) / saturation)
         })
         .collect();
     parts.sort_by(|a, b| b.0.cmp(&a.0).then(a.1.total_cmp(&b.1)));
@@ -39,9 +42,12 @@ pub(super) fn bm25(postings: &Postings) -> Vec<(&str, f64)> {
 }
 
 /// The BM25 of an entry of average length that has each of these terms once.
-pub(super) fn full_match(postings: &Postings, terms: &[&str]) -> f64 {
+pub(super) fn full_match(postings: &Postings, weights: &Weights) -> f64 {
     let spread = spread(postings);
-    terms.iter().map(|term| rarity(postings, spread.get(term).copied().unwrap_or_default())).sum()
+    weights
+        .iter()
+        .map(|(term, weight)| weight * rarity(postings, spread.get(&**term).copied().unwrap_or_default()))
+        .sum()
 }
 
 /// The mean of an entry's cosine similarity and of its share of a full match. Both run from 0 to about 1, so a stray

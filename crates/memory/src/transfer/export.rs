@@ -7,7 +7,7 @@ use driftline_store::now;
 
 use super::{Format, json, markdown};
 use crate::reading::in_chain_order;
-use crate::{Caller, Filter, Memories, MemoryError, State};
+use crate::{Caller, Entry, Filter, Memories, MemoryError, State};
 
 const PAGE: usize = 500;
 
@@ -40,9 +40,14 @@ impl Export {
                 entries.retain(|entry| entry.body.about.as_ref().is_none_or(|about| inside.contains(about)));
             }
             entries.sort_by(|a, b| (&a.body.about, &a.id).cmp(&(&b.body.about, &b.id)));
+            let judged = memories.judge_personal(&entries).await?;
+            let item = |entry: &Arc<Entry>| match judged.get(&entry.id) {
+                Some(memory) => markdown::item(entry, &memory.shown().text),
+                None => markdown::item(entry, &entry.body.text),
+            };
             for section in entries.chunk_by(|a, b| a.body.about == b.body.about) {
                 text += &markdown::heading(section[0].body.about.as_deref());
-                text.extend(section.iter().map(|entry| markdown::item(entry)));
+                text.extend(section.iter().map(item));
             }
         } else if self.caller.held_to.is_some() {
             // What is stored names things outside, so it gets the memories as they are shown.
@@ -54,7 +59,9 @@ impl Export {
             // A chain goes out whole when its first entry comes by, so one that grows meanwhile is still consistent.
             let chains = entries.iter().filter(|entry| entry.row.prev.is_none()).map(|entry| &*entry.id).collect();
             let rows = in_chain_order(memories.store.chains(tenant, chains).await?);
-            text.extend(memories.decode(tenant, rows)?.iter().map(|entry| json::line(entry)));
+            let entries = memories.decode(tenant, rows)?;
+            let judged = memories.judge_personal(&entries).await?;
+            text.extend(entries.iter().map(|entry| json::line(&memories.fields, entry, judged.get(&entry.id))));
         }
         self.filter = cursor.map(|cursor| Filter { cursor: Some(cursor), ..filter });
         Ok(Some(text))

@@ -11,13 +11,14 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::steps::{Step, take};
-use super::{Format, Item, Numbered, json, markdown};
+use super::{Format, Item, LeftOut, Numbered, json, markdown};
 use crate::body::Body;
 use crate::request::check_label;
 use crate::transaction::{Prepared, Transaction};
 use crate::{Action, Caller, Entry, Memories, MemoryError, NewMemory, State};
 
-const PROBLEMS_SHOWN: usize = 20;
+pub(super) const PROBLEMS_SHOWN: usize = 20;
+const LEFT_OUT_SHOWN: usize = 1000;
 /// The rest of a file is grounded in the background, so that an import does not wait for its source.
 const GROUNDED_AT_ONCE: usize = 500;
 const PLANNED_AT_ONCE: usize = 8;
@@ -36,6 +37,8 @@ pub struct Import {
     pub format: Format,
     pub mode: Mode,
     pub dry_run: bool,
+    /// Leave out the items that are refused, rather than the whole file.
+    pub skip_refused: bool,
     /// The file's name, for provenance.
     pub name: String,
     /// The scope. Items inherit it, and may not contradict it.
@@ -58,16 +61,26 @@ pub struct Imported {
     pub reinstated: usize,
     /// Left out, because they or their user or entity had been erased.
     pub erased: usize,
+    /// Refused, and left out because of `skip_refused`.
+    #[schema(required = false)]
+    pub skipped: usize,
+    /// The answer has it beside the counts, since the audit record must hold no text.
+    #[serde(skip)]
+    pub left_out: Vec<LeftOut>,
 }
 
 /// A failure of the store or a lack of rights is the request's. Any other is the line's.
-fn on_line(line: usize, error: MemoryError) -> Result<String, MemoryError> {
+fn on_line(line: usize, error: MemoryError) -> Result<LeftOut, MemoryError> {
     match error {
         MemoryError::Store(_)
         | MemoryError::Fields(driftline_fields::FieldsError::Store(_))
         | MemoryError::NeedsAdmin(_) => Err(error),
-        error => Ok(format!("line {line}: {error}")),
+        error => Ok(LeftOut { line, reason: error.to_string() }),
     }
+}
+
+fn refusal(problems: &[LeftOut]) -> MemoryError {
+    MemoryError::BadImport(problems.iter().map(|LeftOut { line, reason }| format!("line {line}: {reason}")).collect())
 }
 
 impl Import {
@@ -107,16 +120,31 @@ impl Memories {
         if import.mode == Mode::Replace && import.user_id.is_none() && !import.is_admin {
             return Err(MemoryError::NeedsAdmin("replacing more than one user's memories"));
         }
-        let items =
-            if import.format == Format::Markdown { markdown::parse(text, &import.name) } else { json::parse(text) };
+        if import.mode == Mode::Replace && import.skip_refused {
+            let problem = "skip_refused does not go with replace, which would retract a memory whose edit was skipped";
+            return Err(MemoryError::Invalid(problem.into()));
+        }
+        let (items, mut left_out) = match import.format {
+            Format::Markdown => markdown::parse(text, &import.name),
+            Format::Jsonl => (json::parse(text)?, Vec::new()),
+        };
         if items.is_empty() && import.mode == Mode::Replace {
             return Err(MemoryError::BadImport(vec![
                 "the file has no memories, and would replace all with none".into(),
             ]));
         }
-        let steps = self.plan_all(caller, items, &import).await?;
+        let (steps, refused) = self.plan_all(caller, items, &import).await?;
+        if !refused.is_empty() && !import.skip_refused {
+            return Err(refusal(&refused));
+        }
+        let skipped = refused.len();
+        left_out.extend(refused);
+        left_out.sort_by_key(|part| part.line);
+        left_out.truncate(LEFT_OUT_SHOWN);
         let mut transaction = self.begin(&caller.tenant, &caller.author, true).await?;
-        let work = self.carry_out(&mut transaction, steps, &import).await;
+        let work = self
+            .carry_out(&mut transaction, steps, &import, Imported { skipped, left_out, ..Imported::default() })
+            .await;
         transaction.close(work, import.dry_run).await
     }
 
@@ -126,11 +154,11 @@ impl Memories {
         caller: &Caller,
         items: Vec<Numbered>,
         import: &Import,
-    ) -> Result<Vec<(usize, Step)>, MemoryError> {
+    ) -> Result<(Vec<(usize, Step)>, Vec<LeftOut>), MemoryError> {
         let mut plans = FuturesOrdered::new();
         let mut items = items.into_iter().enumerate();
         let (mut steps, mut problems) = (Vec::new(), Vec::new());
-        while problems.len() < PROBLEMS_SHOWN {
+        while import.skip_refused || problems.len() < PROBLEMS_SHOWN {
             for (n, (line, item)) in items.by_ref().take(PLANNED_AT_ONCE - plans.len()) {
                 let ground_at_once = n < GROUNDED_AT_ONCE && !import.dry_run;
                 plans.push_back(async move {
@@ -148,7 +176,7 @@ impl Memories {
             // Most items wait for nothing, and other requests need their turns.
             tokio::task::coop::consume_budget().await;
         }
-        if problems.is_empty() { Ok(steps) } else { Err(MemoryError::BadImport(problems)) }
+        Ok((steps, problems))
     }
 
     async fn plan(
@@ -180,7 +208,13 @@ impl Memories {
                 }
                 Err(error) => return Err(error),
             },
-            Item::New(memory) => (None, memory),
+            Item::Unplaced(_, member) if import.user_id.is_none() => {
+                let advice = "give it a user_id, import it for one user, or remove that member to share it";
+                return Err(MemoryError::Invalid(format!(
+                    "it has {member:?} but no user, so it may be private; {advice}"
+                )));
+            }
+            Item::New(memory) | Item::Unplaced(memory, _) => (None, memory),
         };
         let memory = NewMemory {
             user_id: memory.user_id.or(import.user_id.clone()),
@@ -205,8 +239,12 @@ impl Memories {
         let old = Body { confidence: entry.confidence, ambiguous: entry.needs_confirmation, ..entry.body.clone() };
         // Evidence that came after the export is no edit of the file's.
         let was_confident = shown.confidence.is_none_or(|shown| entry.ever_had_confidence(shown));
+        let judged = self.judge_personal(std::slice::from_ref(&entry)).await?;
+        let is_as_exported = |text: &str| markdown::tidied(text) == shown.text;
+        let is_unedited =
+            is_as_exported(&old.text) || judged.values().any(|memory| is_as_exported(&memory.shown().text));
         let mut body = Body {
-            text: if markdown::tidied(&old.text) == shown.text { old.text.clone() } else { shown.text },
+            text: if is_unedited { old.text.clone() } else { shown.text },
             kind: shown.kind.unwrap_or(old.kind),
             confidence: shown.confidence.filter(|_| !was_confident).unwrap_or(old.confidence),
             ambiguous: if shown.ambiguous == entry.body.ambiguous { old.ambiguous } else { shown.ambiguous },
@@ -228,8 +266,9 @@ impl Memories {
         transaction: &mut Transaction<'_>,
         steps: Vec<(usize, Step)>,
         import: &Import,
+        mut counts: Imported,
     ) -> Result<Imported, MemoryError> {
-        let (mut counts, mut kept) = (Imported::default(), HashSet::new());
+        let mut kept = HashSet::new();
         // In a replace, the old memories are on their way out, and must not count against the cap.
         let mut outgoing = Vec::new();
         if import.mode == Mode::Replace {
@@ -255,7 +294,7 @@ impl Memories {
             for (line, step) in some {
                 match take(transaction, step, import, &mut counts).await {
                     Ok(ids) => kept.extend(ids),
-                    Err(error) => return Err(MemoryError::BadImport(vec![on_line(line, error)?])),
+                    Err(error) => return Err(refusal(&[on_line(line, error)?])),
                 }
                 tokio::task::coop::consume_budget().await;
             }

@@ -1,15 +1,16 @@
 //! JSON forms: an entry exactly as it is stored, a request body, or one of mem0's memories.
 
-use driftline_core::{Timestamp, Value};
+use driftline_core::Timestamp;
+use driftline_fields::Fields;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value as Json};
+use serde_json::Value as Json;
 
-use super::{Item, Numbered};
+use super::{Item, Numbered, mem0};
 use crate::body::{self, Body, MAX_ENTITY_BYTES};
 use crate::entry::Act;
 use crate::grounding::{Grounding, Pin};
 use crate::request::check_column;
-use crate::{Entry, GroundingStatus, MemoryError, NewMemory, Provenance, State};
+use crate::{Entry, GroundingStatus, Memory, MemoryError, State, redaction};
 
 /// Well above what grounding makes.
 const MAX_PINS: usize = 1000;
@@ -27,6 +28,9 @@ pub(super) struct Envelope {
     pub acts: Vec<Act>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grounding: Option<Exported>,
+    /// Values have been left out of it, so it differs from what is stored.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub redacted: bool,
 }
 
 /// What holds in any store of a grounding. Its digests are keyed, so they stay behind.
@@ -58,40 +62,76 @@ pub(super) struct Stored {
 }
 
 /// One object with the members of both the envelope and the body, as that was first written.
-pub(super) fn line(entry: &Entry) -> String {
-    let (row, acts) = (&entry.row, entry.acts.clone());
-    let (id, chain, supersedes, author) = (row.id.clone(), row.chain.clone(), row.prev.clone(), row.author.clone());
-    let mentions = entry.served_pins().cloned().collect();
-    let grounding = entry.grounding.as_ref().map(|grounding| Exported { status: grounding.status, mentions });
-    let envelope = Envelope { id, chain, supersedes, author, created_at: row.at, state: entry.state, acts, grounding };
-    let members = [serde_json::to_string(&envelope), serde_json::to_string(&body::decode::<Body>(&row.body))];
+///
+/// `judged` is needed if it holds personal values.
+pub(super) fn line(fields: &Fields, entry: &Entry, judged: Option<&Memory>) -> String {
+    let row = &entry.row;
+    let mut body = body::decode::<Body>(&row.body).expect("the entry was made from it");
+    let mut acts = entry.acts.clone();
+    let mut mentions = entry.served_pins().cloned().collect();
+    redaction::withhold_excluded(fields, &entry.tenant, &row.author, &mut body);
+    let has_personal = judged.is_some_and(|memory| memory.redact_stored(&mut body, &mut acts, &mut mentions));
+    let envelope = Envelope {
+        id: row.id.clone(),
+        chain: row.chain.clone(),
+        supersedes: row.prev.clone(),
+        author: row.author.clone(),
+        created_at: row.at,
+        state: entry.state,
+        acts,
+        grounding: entry.grounding.as_ref().map(|grounding| Exported { status: grounding.status, mentions }),
+        redacted: entry.has_excluded || has_personal,
+    };
+    let members = [serde_json::to_string(&envelope), serde_json::to_string(&body)];
     let [envelope, body] = members.map(Result::unwrap_or_default);
     format!("{},{}\n", envelope.strip_suffix('}').unwrap_or_default(), body.strip_prefix('{').unwrap_or_default())
 }
 
 /// JSON values one after another, on one line each or not. A list of them may be wrapped as mem0 wraps it.
-pub(super) fn parse(text: &str) -> Vec<Numbered> {
+pub(super) fn parse(text: &str) -> Result<Vec<Numbered>, MemoryError> {
     let (mut items, mut values) = (Vec::new(), serde_json::Deserializer::from_str(text).into_iter::<Json>());
     let (mut line, mut counted) = (1, 0);
     loop {
         let start = text.len() - text[values.byte_offset()..].trim_start().len();
         (line, counted) = (line + text[counted..start].matches('\n').count(), start);
         let value = match values.next() {
-            None => return items,
+            None => return Ok(items),
             Some(Ok(value)) => value,
             Some(Err(error)) => {
-                items.push((line, Err(format!("it is not JSON ({error}); for Markdown, pass format=markdown"))));
-                return items;
+                // What follows cannot be read, so this is no item to skip.
+                let problem = format!("line {line}: it is not JSON ({error}); for Markdown, pass format=markdown");
+                let earlier = items
+                    .iter()
+                    .filter_map(|(line, item): &Numbered| Some(format!("line {line}: {}", item.as_ref().err()?)));
+                return Err(MemoryError::BadImport(
+                    earlier.take(super::import::PROBLEMS_SHOWN - 1).chain([problem]).collect(),
+                ));
             }
         };
         match value.as_array().or_else(|| ["results", "memories"].iter().find_map(|list| value.get(list)?.as_array())) {
             Some(list) => {
-                let numbered = |(n, value)| (line, item(value).map_err(|problem| format!("item {n}: {problem}")));
+                let numbered = |(n, inner)| {
+                    (line, item(&with_owners_of(&value, inner)).map_err(|problem| format!("item {n}: {problem}")))
+                };
                 items.extend((1..).zip(list).map(numbered));
             }
             None => items.push((line, item(&value))),
         }
     }
+}
+
+/// An owner that is named beside a list is that of each item which names none.
+fn with_owners_of(wrapper: &Json, item: &Json) -> Json {
+    let mut item = item.clone();
+    let owners =
+        wrapper.as_object().into_iter().flatten().filter(|(name, _)| mem0::OWNERS.contains(&&*mem0::plain(name)));
+    for (name, owner) in owners {
+        let is_named = |(own, value): (&String, &Json)| mem0::plain(own) == mem0::plain(name) && !value.is_null();
+        if let Some(members) = item.as_object_mut().filter(|members| !members.iter().any(is_named)) {
+            members.insert(name.clone(), owner.clone());
+        }
+    }
+    item
 }
 
 fn item(value: &Json) -> Result<Item, String> {
@@ -105,26 +145,7 @@ fn item(value: &Json) -> Result<Item, String> {
         return Ok(Item::Stored(Stored { envelope, body: serde_json::from_str(&text).map_err(problem)? }));
     }
     match members.get("memory").and_then(Json::as_str) {
-        Some(memory) => Ok(Item::New(of_mem0(memory, members))),
+        Some(memory) => mem0::item(memory, members),
         None => serde_json::from_str(&text).map(Item::New).map_err(problem),
-    }
-}
-
-fn of_mem0(text: &str, members: &Map<String, Json>) -> NewMemory {
-    let label = |name: &str| members.get(name)?.as_str().filter(|label| !label.is_empty()).map(String::from);
-    let mut metadata = members.get("metadata").and_then(Json::as_object).cloned().unwrap_or_default();
-    for name in ["categories", "created_at", "updated_at"] {
-        if let Some(value) = members.get(name).filter(|value| !value.is_null()) {
-            metadata.entry(name).or_insert_with(|| value.clone());
-        }
-    }
-    NewMemory {
-        text: text.into(),
-        user_id: label("user_id"),
-        agent_id: label("agent_id"),
-        run_id: label("run_id"),
-        provenance: Some(Provenance { origin: Some("mem0".into()), reference: label("id"), ..Provenance::default() }),
-        metadata: (!metadata.is_empty()).then(|| Value::from(&Json::Object(metadata))),
-        ..NewMemory::default()
     }
 }

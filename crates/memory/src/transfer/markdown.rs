@@ -1,19 +1,20 @@
 //! Markdown that a person can edit, and that a file such as `AGENTS.md` already is.
 //!
-//! Each top-level list item or paragraph is one memory. An exported item ends in a quoted line with its hedges and id.
-//! Lines of its own text that could be taken for that one are escaped with a backslash.
-
-use std::ops::Range;
+//! Each piece of its `outline` is one memory. An exported item ends in a quoted line with its hedges and id. Lines of its own text
+//! that could be taken for that one are escaped with a backslash.
 
 use driftline_core::Volatility;
-use pulldown_cmark::{Event, Options, Parser, Tag};
 
-use super::{Item, Numbered};
+use super::outline::{self, Piece};
+use super::{Item, LeftOut, Numbered};
 use crate::{Entry, Filter, NewMemory, Provenance};
 
 pub(super) const PREAMBLE: &str = "# Memories\n\n<!-- Edit, add or delete items, then run `driftline import`. \
     Keep each item's quoted line. A deleted item is retracted only with --mode replace. -->\n";
 const GENERAL: &str = "General";
+const TITLE: &str = "Memories";
+/// Each item under them repeats them.
+const MOST_CONTEXT_BYTES: usize = 2000;
 const SEPARATOR: &str = " · ";
 
 const SCOPE: &str = "<!-- Scope (user, agent, run, entity): ";
@@ -41,13 +42,14 @@ pub(super) fn tidied(text: &str) -> String {
     text.trim().replace("\r\n", "\n").split(['\n', '\r']).map(str::trim_end).collect::<Vec<_>>().join("\n")
 }
 
-pub(super) fn item(entry: &Entry) -> String {
+/// `text` is the entry's, as it may be shown.
+pub(super) fn item(entry: &Entry, text: &str) -> String {
     let escaped = |(n, line): (usize, &str)| {
         let risky =
             line.trim_start().starts_with('>') || line.starts_with('\\') || n == 0 && line.starts_with(['-', '*', '_']);
         format!("{}{line}", if risky { "\\" } else { "" })
     };
-    let text = tidied(&entry.body.text).lines().enumerate().map(escaped).collect::<Vec<_>>().join("\n  ");
+    let text = tidied(text).lines().enumerate().map(escaped).collect::<Vec<_>>().join("\n  ");
     let kind = serde_json::json!(entry.body.kind).as_str().unwrap_or_default().to_owned();
     let mut notes = vec![kind, format!("confidence {}", entry.confidence)];
     notes.extend(entry.needs_confirmation.then(|| "ambiguous".into()));
@@ -62,61 +64,42 @@ pub(super) fn item(entry: &Entry) -> String {
 }
 
 /// `name` is the file's, for provenance.
-pub(super) fn parse(text: &str, name: &str) -> Vec<Numbered> {
-    // Where each memory is, whether it is a list item, and the heading above it.
-    let (mut blocks, mut section, mut depth) = (Vec::<(Range<usize>, bool, &str)>::new(), "", 0);
-    for (event, range) in Parser::new_ext(text, Options::ENABLE_YAML_STYLE_METADATA_BLOCKS).into_offset_iter() {
-        match (&event, depth) {
-            (Event::Start(Tag::Heading { .. }), 0) => {
-                section = text[range].lines().next().unwrap_or_default().trim_start_matches('#').trim()
-            }
-            (Event::Start(Tag::Item), 1) => blocks.push((range, true, section)),
-            (Event::Start(Tag::CodeBlock(_)), 0) => match blocks.last_mut() {
-                // Code belongs to the paragraph that introduces it.
-                Some((last, false, _)) if text[last.end..range.start].trim().is_empty() => last.end = range.end,
-                _ => blocks.push((range, false, section)),
-            },
-            (Event::Start(Tag::Paragraph | Tag::BlockQuote(_)), 0) => blocks.push((range, false, section)),
-            _ => {}
-        }
-        // A quote or a code block is taken whole, so the lists inside it must not look like top-level ones.
-        depth += match event {
-            Event::Start(Tag::List(_)) => 1,
-            Event::Start(_) => 2,
-            Event::End(pulldown_cmark::TagEnd::List(_)) => -1,
-            Event::End(_) => -2,
-            _ => 0,
-        };
+pub(super) fn parse(text: &str, name: &str) -> (Vec<Numbered>, Vec<LeftOut>) {
+    let outline = outline::read(text);
+    let is_ours = |aside: &str| aside.starts_with(SCOPE) || PREAMBLE.contains(aside);
+    let asides = outline.asides.into_iter().filter(|(.., aside)| !is_ours(aside));
+    let left_out = asides.map(|(line, kind, _)| LeftOut { line, reason: format!("it is {kind}") });
+    (outline.pieces.iter().map(|piece| (piece.line, memory(piece, name))).collect(), left_out.collect())
+}
+
+fn entity_in(heading: &str) -> Option<String> {
+    let is_entity = heading.split_once(':').is_some_and(|(kind, id)| !kind.is_empty() && !id.is_empty());
+    let quoted = serde_json::from_str::<String>(heading).ok().filter(|quoted| quoted.contains(':'));
+    quoted.or((is_entity && !heading.contains(' ')).then(|| heading.into()))
+}
+
+/// Whether a heading is of the kind that an export has, and says nothing itself.
+pub(super) fn is_frame(heading: &str) -> bool {
+    [TITLE, GENERAL, ""].contains(&heading) || entity_in(heading).is_some()
+}
+
+/// "Ship on Fridays" under "Do NOT" must not become an order, so the text starts with all that it stands under.
+fn in_context(piece: &Piece) -> Result<String, String> {
+    let headings = piece.headings.iter().map(String::as_str).filter(|heading| !is_frame(heading));
+    let parts: Vec<_> = headings.chain(piece.lead_in.as_deref()).collect();
+    if parts.iter().map(|part| part.len()).sum::<usize>() > MOST_CONTEXT_BYTES {
+        return Err(format!("its headings and lead-in are over {MOST_CONTEXT_BYTES} bytes; shorten them"));
     }
-    let (mut line, mut counted) = (1, 0);
-    let numbered = |(range, is_item, section): (Range<usize>, bool, &str)| {
-        (line, counted) = (line + text[counted..range.start].matches('\n').count(), range.start);
-        let block = if is_item { without_marker(&text[range]) } else { tidied(&text[range]) };
-        (!block.is_empty()).then(|| (line, memory(&block, section, name)))
-    };
-    blocks.into_iter().filter_map(numbered).collect()
+    let label = |part: &&str| format!("{}: ", part.replace("**", "").trim_end_matches([':', '：', '.', ' ']));
+    Ok(parts.iter().map(label).collect::<String>() + &piece.text)
 }
 
-fn without_marker(item: &str) -> String {
-    let item = tidied(item);
-    let text = item.split_once(char::is_whitespace).map_or("", |(_, text)| text);
-    let indent = " ".repeat(item.len() - text.len());
-    text.lines()
-        .map(|line| line.strip_prefix(&indent).unwrap_or_else(|| line.trim_start()))
-        .collect::<Vec<_>>()
-        .join("\n")
-        .trim()
-        .into()
-}
-
-fn memory(block: &str, section: &str, name: &str) -> Result<Item, String> {
-    let is_entity =
-        section.split_once(':').is_some_and(|(kind, id)| !kind.is_empty() && !id.is_empty()) && !section.contains(' ');
-    let about = serde_json::from_str::<String>(section)
-        .ok()
-        .filter(|quoted| quoted.contains(':'))
-        .or(is_entity.then(|| section.into()));
-    let reference = if about.is_some() || section.is_empty() { name.into() } else { format!("{name}#{section}") };
+fn memory(piece: &Piece, name: &str) -> Result<Item, String> {
+    let block = &piece.text;
+    let about = piece.headings.iter().rev().find_map(|heading| entity_in(heading));
+    let section = piece.headings.last().filter(|section| about.is_none() && !section.is_empty());
+    let reference =
+        section.map_or(name.into(), |section| format!("{name}#{}", section.chars().take(200).collect::<String>()));
     let provenance = Provenance { origin: Some("import".into()), reference: Some(reference), ..Provenance::default() };
     let mut memory = NewMemory {
         about,
@@ -132,7 +115,7 @@ fn memory(block: &str, section: &str, name: &str) -> Result<Item, String> {
                 "this is JSON in a file read as Markdown; remove any heading above it, or pass format=jsonl".into()
             );
         }
-        return Ok(Item::New(NewMemory { text: block.into(), ..memory }));
+        return Ok(Item::New(NewMemory { text: in_context(piece)?, ..memory }));
     };
     let text = block.lines().filter(|line| !is_notes(line)).map(|line| line.strip_prefix('\\').unwrap_or(line));
     memory.text = text.collect::<Vec<_>>().join("\n").trim().into();

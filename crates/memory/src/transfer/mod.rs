@@ -4,11 +4,13 @@ mod export;
 mod import;
 mod json;
 mod markdown;
+mod mem0;
+mod outline;
 mod steps;
 
 pub use export::Export;
 pub use import::{Import, Imported, Mode};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
 
 use crate::NewMemory;
@@ -39,6 +41,13 @@ impl utoipa::PartialSchema for Format {
     }
 }
 
+/// A part of a file that did not become a memory.
+#[derive(Debug, Serialize, utoipa::ToSchema)]
+pub struct LeftOut {
+    pub line: usize,
+    pub reason: String,
+}
+
 /// One thing in a file, and the line that it starts on.
 type Numbered = (usize, Result<Item, String>);
 
@@ -50,5 +59,7 @@ enum Item {
         memory: NewMemory,
         conditional: bool,
     },
+    /// One that may be somebody's own, by this member, but names no user. Only the import's `user_id` can place it.
+    Unplaced(NewMemory, String),
     Stored(json::Stored),
 }

@@ -93,9 +93,14 @@ async fn was_erased(
     written: Timestamp,
 ) -> Result<bool, MemoryError> {
     let entries = ids.iter().copied().chain(body.premises()).map(|id| ["entry", id]);
+    let from = body.provenance.as_ref();
+    let entities = body.entities().chain(from.and_then(|from| from.reference.as_deref()));
+    let users = body.user_id.iter().chain(from.and_then(|from| from.user.as_ref()));
+    let saying = body.saying();
     let names = entries
-        .chain(body.entities().map(|entity| ["entity", entity]))
-        .chain(body.user_id.as_deref().map(|user| ["user", user]));
+        .chain(entities.map(|entity| ["entity", entity]))
+        .chain(users.map(|user| ["user", user]))
+        .chain([["said", &*saying]]);
     Ok(transaction.store.erased_at(&names.collect::<Vec<_>>()).await? > Some(written))
 }
 
@@ -131,7 +136,7 @@ async fn restore(
         counts.unchanged += 1;
     }
     let Some(mut entry) = entry else { return Ok(()) };
-    if crate::body::decode::<Body>(&entry.row.body).as_ref() != Some(body) {
+    if !envelope.redacted && crate::body::decode::<Body>(&entry.row.body).as_ref() != Some(body) {
         return conflict(
             "is stored with other content, and entries never change; use Markdown or `supersedes` to revise it",
         );

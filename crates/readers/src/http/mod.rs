@@ -20,8 +20,10 @@ use tracing_opentelemetry::OpenTelemetrySpanExt;
 use url::{Host, Url};
 
 use self::record::Found;
-use self::response::{Body, body, check_login, check_pause, lag, unreachable};
+pub use self::response::pause_asked;
+use self::response::{Body, body, check_login, check_pause, check_quota, lag, unreachable};
 use self::route::Route;
+pub use self::token::fetch_token;
 use self::token::{Token, Tokens};
 use crate::guard::Guard;
 use crate::{ReadError, Reading, SourceRow, TableShape};
@@ -137,6 +139,10 @@ impl Http {
                     _ => self.tagged.invalidate(&key),
                 }
                 found
+            }
+            (StatusCode::FORBIDDEN, _) => {
+                check_quota(response).await?;
+                return Err(refusal(ty, StatusCode::FORBIDDEN));
             }
             (status, _) => return Err(refusal(ty, status)),
         };

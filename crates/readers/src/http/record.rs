@@ -54,8 +54,20 @@ pub(super) fn row(ty: &EntityType, asked: &EntityId, pointer: &str, body: &Json)
 }
 
 fn is_same(asked: &EntityId, found: &EntityId, columns: usize) -> bool {
+    if columns == 1 && with_salesforce_suffix(asked.as_str()).is_some_and(|long| long == found.as_str()) {
+        return true;
+    }
     let [asked, found] = [asked, found].map(|id| id.parts(columns));
     asked.iter().map(|part| plain(part)).eq(found.iter().map(|part| plain(part)))
+}
+
+/// Salesforce answers for an id of 15 characters with three more, which say where its capitals are.
+fn with_salesforce_suffix(id: &str) -> Option<String> {
+    const SIGNS: &[u8; 32] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZ012345";
+    let capitals =
+        |five: &[u8]| five.iter().rev().fold(0, |bits, byte| bits * 2 + usize::from(byte.is_ascii_uppercase()));
+    let suffix = id.as_bytes().chunks(5).map(|five| char::from(SIGNS[capitals(five)]));
+    (id.len() == 15).then(|| id.chars().chain(suffix).collect())
 }
 
 /// One part of an id without its case, surrounding space, a number's leading zeros or a UUID's punctuation.
@@ -92,6 +104,7 @@ mod tests {
         let uuid = json!("a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11");
         for (asked, found) in [
             ("007", &json!(7)),
+            ("001A0000006Vm9r", &json!("001A0000006Vm9rIAC")),
             (" abc-1 ", &json!("ABC-1")),
             ("A0EEBC999C0B4EF8BB6D6BB9BD380A11", &uuid),
             ("{a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11}", &uuid),

@@ -13,6 +13,9 @@ use crate::ReadError;
 /// HTTP's ages and dates are cut to whole seconds.
 const SECOND: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
+const QUOTA_PAUSE: Duration = Duration::from_secs(60);
+const REMAINING: [&str; 3] = ["ratelimit-remaining", "x-ratelimit-remaining", "x-rate-limit-remaining"];
+const RESET: [&str; 3] = ["ratelimit-reset", "x-ratelimit-reset", "x-rate-limit-reset"];
 
 /// F5, for an answer that a cache may have kept. `sent` is when the request left.
 pub(super) fn lag(headers: &HeaderMap, sent: Timestamp, timing: &Timing) -> Lag {
@@ -27,12 +30,45 @@ pub(super) fn lag(headers: &HeaderMap, sent: Timestamp, timing: &Timing) -> Lag 
 
 /// Fails if the server asks to be left alone.
 pub(super) fn check_pause(response: &Response) -> Result<(), ReadError> {
-    let pause = match response.status() {
-        StatusCode::TOO_MANY_REQUESTS => Some(retry_after(response.headers()).unwrap_or(SECOND)),
-        StatusCode::SERVICE_UNAVAILABLE => retry_after(response.headers()),
+    pause_asked(response.status(), response.headers()).map_or(Ok(()), |pause| Err(ReadError::Throttled(pause)))
+}
+
+/// How long a server asks to be left alone.
+pub fn pause_asked(status: StatusCode, headers: &HeaderMap) -> Option<Duration> {
+    let is_used_up = REMAINING.iter().any(|name| headers.get(*name).is_some_and(|left| left == "0"));
+    let until_reset = || retry_after(headers).or_else(|| reset(headers)).or(Some(SECOND));
+    let pause = match status {
+        StatusCode::TOO_MANY_REQUESTS => until_reset(),
+        StatusCode::FORBIDDEN if is_used_up => until_reset(),
+        StatusCode::FORBIDDEN | StatusCode::SERVICE_UNAVAILABLE => retry_after(headers),
         _ => None,
     };
-    pause.map_or(Ok(()), |pause| Err(ReadError::Throttled(pause.clamp(SECOND, LONGEST_PAUSE))))
+    pause.map(|pause| pause.clamp(SECOND, LONGEST_PAUSE))
+}
+
+/// Salesforce says only in the body of a 403 that a quota is used up. Its day is a rolling one, so it gives no time.
+pub(super) async fn check_quota(refusal: Response) -> Result<(), ReadError> {
+    match body(refusal, 4096).await? {
+        Body::Json(errors) if errors[0]["errorCode"] == "REQUEST_LIMIT_EXCEEDED" => {
+            Err(ReadError::Throttled(QUOTA_PAUSE))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Vendors give the end of their window as seconds from now, as seconds since 1970, or as a time.
+fn reset(headers: &HeaderMap) -> Option<Duration> {
+    let text = |name: &str| headers.get(name)?.to_str().ok();
+    let Some(reset) = RESET.into_iter().find_map(text) else {
+        return text("x-hubspot-ratelimit-interval-milliseconds")?.parse().ok().map(Duration::from_millis);
+    };
+    let now = date(headers, DATE).unwrap_or_else(|| SystemTime::now().into());
+    let end = match reset.parse::<u32>() {
+        Ok(seconds) if seconds < 1_000_000_000 => return Some(Duration::from_secs(seconds.into())),
+        Ok(seconds) => Timestamp::from_millis(i64::from(seconds) * 1000),
+        Err(_) => Timestamp::from_micros(reset.parse::<jiff::Timestamp>().ok()?.as_microsecond()),
+    };
+    Some(end.since(now))
 }
 
 /// Some servers hide a record from a caller whose login has failed. Jira says so only in a header of its own.
@@ -101,6 +137,24 @@ mod tests {
         assert_eq!(lag(&[(AGE, "0"), (AGE, "30")]), Lag::ReplayedTo(time("10:14:27.9")));
         assert_eq!(lag(&[(AGE, "0"), (DATE, "Wed, 04 Mar 2026 10:00:02 GMT")]), Lag::ReplayedTo(time("10:00:00")));
         assert_eq!(lag(&[(AGE, "soon")]), Lag::ReplayedTo(Timestamp::NEVER));
+    }
+
+    #[test]
+    fn each_vendor_s_way_to_ask_for_a_pause_is_read() {
+        for (status, name, value, seconds) in [
+            (429, "ratelimit-reset", "41", Some(41)),
+            (429, "x-ratelimit-reset", "2026-03-04T10:17Z", Some(120)),
+            (429, "x-ratelimit-reset", "1772619330", Some(30)),
+            (429, "x-hubspot-ratelimit-interval-milliseconds", "10000", Some(10)),
+            (403, "x-ratelimit-remaining", "0", Some(1)),
+            (403, "retry-after", "7", Some(7)),
+            (403, "x-ratelimit-remaining", "5", None),
+            (200, "ratelimit-reset", "41", None),
+        ] {
+            let headers = headers(&[(DATE, "Wed, 04 Mar 2026 10:15:00 GMT"), (HeaderName::from_static(name), value)]);
+            let pause = pause_asked(StatusCode::from_u16(status).unwrap(), &headers);
+            assert_eq!(pause, seconds.map(Duration::from_secs), "{status} {name}: {value}");
+        }
     }
 
     #[test]

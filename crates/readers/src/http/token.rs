@@ -41,6 +41,13 @@ pub(super) struct Token {
     renew_at: Option<Instant>,
 }
 
+/// A token for another protocol than HTTP, and how long it can be used, if the server says.
+pub async fn fetch_token(oauth: &OAuth) -> Result<(String, Option<Duration>), ReadError> {
+    let token = Tokens::new(oauth).map_err(ReadError::Settings)?.fetch(0).await?;
+    let header = String::from_utf8_lossy(token.authorization.as_bytes());
+    Ok((header.trim_start_matches("Bearer ").into(), token.renew_at.map(|at| at.duration_since(Instant::now()))))
+}
+
 impl Tokens {
     pub fn new(oauth: &OAuth) -> Result<Self, String> {
         let url = parse_url(oauth.token_url.expose_secret())?;
@@ -76,7 +83,7 @@ impl Tokens {
         else {
             let code = ERROR_CODES.iter().find(|&&code| answer["error"] == code).unwrap_or(&"no token");
             return Err(ReadError::Unavailable(format!(
-                "its token_url answered {status} with {code}; check the reader's oauth settings"
+                "its token_url answered {status} with {code}; check the oauth settings"
             )));
         };
         // Some servers send the number as a string.

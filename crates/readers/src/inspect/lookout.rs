@@ -8,12 +8,14 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::{Database, Dialect, Link, Table, describe, within};
 use crate::ReadError;
+use crate::postgres::{REPLAYED, is_unsupported};
 
 /// Keeps one connection to a Postgres or MySQL source.
 pub struct Lookout {
     url: SecretString,
     timeout: Duration,
     link: Option<Link>,
+    hides_replay: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -44,6 +46,7 @@ impl Glance {
                     glance.visibility.lag =
                         Lag::ReplayedTo(value.parse().map_or(Timestamp::NEVER, Timestamp::from_micros));
                 }
+                ("standby", _) => {}
                 ("storage", Some(marks)) => marks.storage = mark,
                 ("definitions", Some(marks)) => marks.definitions = mark,
                 ("identity", _) | (_, None) => drop(glance.hints.insert((table, part), value)),
@@ -60,7 +63,7 @@ impl Glance {
 impl Lookout {
     /// Does not connect.
     pub fn new(url: SecretString, timeout: Duration) -> Self {
-        Self { url, timeout, link: None }
+        Self { url, timeout, link: None, hides_replay: false }
     }
 
     pub async fn inspect(&mut self) -> Result<Database, ReadError> {
@@ -77,9 +80,22 @@ impl Lookout {
             Dialect::Postgres => postgres(database, tables),
             Dialect::MySql | Dialect::Sqlite => mysql(database, tables),
         };
-        let rows = within(self.timeout, link.rows(&sql)).await?;
+        let mut rows = within(self.timeout, link.rows(&sql)).await?;
+        if !self.hides_replay && rows.iter().any(|[_, part, _]| part == "standby") {
+            rows = within(self.timeout, self.after_replay_time(&mut link, &sql)).await?;
+        }
         self.link = Some(link);
         Ok(Glance::of(tables, rows))
+    }
+
+    /// The rows again, with a time that the standby had replayed before it gave them, if it tells.
+    async fn after_replay_time(&mut self, link: &mut Link, sql: &str) -> sqlx::Result<Vec<[String; 3]>> {
+        let replayed = match link.rows(&format!("SELECT '', 'replayed', ({REPLAYED})::text")).await {
+            Err(error) if is_unsupported(&error) => Vec::new(),
+            answer => answer?,
+        };
+        self.hides_replay = replayed.is_empty();
+        Ok([replayed, link.rows(sql).await?].concat())
     }
 
     /// It is put back only after a success.
@@ -143,8 +159,7 @@ fn postgres(database: &Database, tables: &[&Table]) -> String {
          UNION ALL SELECT name, 'identity', concat(relreplident,
                           (SELECT sum(indexrelid::int8) FROM pg_index WHERE indrelid = t.oid AND (indisprimary OR indisreplident)))
                    FROM t
-         UNION ALL SELECT '', 'replayed', (extract(epoch FROM pg_last_xact_replay_timestamp()) * 1000000)::int8::text
-                   WHERE pg_is_in_recovery()",
+         UNION ALL SELECT '', 'standby', '' WHERE pg_is_in_recovery()",
         asked = asked.join(", "),
     )
 }

@@ -17,7 +17,7 @@ use tokio::time::Instant;
 use crate::ReadError;
 use crate::engine::{Engine, Table, Transaction};
 
-pub(crate) use session::{Postgres, Session};
+pub(crate) use session::{Postgres, REPLAYED, Session, is_unsupported};
 
 #[async_trait]
 impl Engine for Postgres {

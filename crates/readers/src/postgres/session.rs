@@ -17,6 +17,9 @@ use url::Url;
 /// Short enough to follow a change of address, and to be gone before a firewall forgets an idle connection.
 const LIFETIME: Duration = Duration::from_secs(180);
 
+/// Only a standby is asked.
+pub(crate) const REPLAYED: &str = "SELECT (extract(epoch FROM pg_last_xact_replay_timestamp()) * 1000000)::int8";
+
 pub(crate) struct Postgres {
     options: PgConnectOptions,
     idle: Mutex<Vec<Link>>,
@@ -25,6 +28,7 @@ pub(crate) struct Postgres {
 struct Link {
     connection: PgConnection,
     opened: Instant,
+    hides_replay: bool,
 }
 
 pub(crate) struct Session<'a> {
@@ -62,7 +66,8 @@ impl Postgres {
         {
             return Ok(session);
         }
-        self.begin_on(Link { connection: self.options.connect().await?, opened: Instant::now() }, deadline).await
+        let connection = self.options.connect().await?;
+        self.begin_on(Link { connection, opened: Instant::now(), hides_replay: false }, deadline).await
     }
 
     fn take_idle(&self) -> Option<Link> {
@@ -74,16 +79,31 @@ impl Postgres {
     async fn begin_on(&self, mut link: Link, deadline: Instant) -> sqlx::Result<Session<'_>> {
         // Under a stricter isolation level the SELECT here would fix the snapshot before it asked for the time.
         let begin = format!(
-            "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY; {}
-             SELECT pg_is_in_recovery(), (extract(epoch FROM pg_last_xact_replay_timestamp()) * 1000000)::int8",
-            local_settings(deadline),
+            "BEGIN ISOLATION LEVEL READ COMMITTED READ ONLY; {} SELECT pg_is_in_recovery()",
+            local_settings(deadline)
         );
         let rows = link.connection.fetch_all(AssertSqlSafe(begin)).await?;
-        let row = rows.first().ok_or(sqlx::Error::RowNotFound)?;
-        let replayed = row.try_get::<Option<i64>, _>(1)?.map_or(Timestamp::NEVER, Timestamp::from_micros);
-        let lag = if row.try_get(0)? { Lag::ReplayedTo(replayed) } else { Lag::Unknown };
-        Ok(Session { server: self, link, lag })
+        let is_standby: bool = rows.first().ok_or(sqlx::Error::RowNotFound)?.try_get(0)?;
+        if !is_standby || link.hides_replay {
+            return Ok(Session { server: self, link, lag: Lag::Unknown });
+        }
+        match link.connection.fetch_one(REPLAYED).await {
+            Ok(row) => {
+                let replayed = row.try_get::<Option<i64>, _>(0)?.map_or(Timestamp::NEVER, Timestamp::from_micros);
+                Ok(Session { server: self, link, lag: Lag::ReplayedTo(replayed) })
+            }
+            Err(error) if is_unsupported(&error) => {
+                link.connection.execute("ROLLBACK").await?;
+                Box::pin(self.begin_on(Link { hides_replay: true, ..link }, deadline)).await
+            }
+            Err(error) => Err(error),
+        }
     }
+}
+
+/// Aurora's replicas have no replay to report on.
+pub(crate) fn is_unsupported(error: &sqlx::Error) -> bool {
+    error.as_database_error().and_then(|error| error.code()).is_some_and(|code| code == "0A000")
 }
 
 fn local_settings(deadline: Instant) -> String {

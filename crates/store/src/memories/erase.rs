@@ -1,6 +1,6 @@
 //! Erasure, the only removal (M1). All of it is in one transaction (M6).
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use driftline_core::{EntityKey, EntityType, Mark, Source, Timestamp};
 
@@ -12,6 +12,12 @@ impl Store {
     /// Call after an erasure has committed. Says whether the engine's own files could be cleared of old versions.
     pub async fn scrub(&self) -> Result<bool> {
         self.db.scrub().await
+    }
+
+    /// A page of the users who have memories, in order.
+    pub async fn users(&self, tenant: &str, after: &str, limit: i64) -> Result<Vec<String>> {
+        let sql = "SELECT DISTINCT user_id FROM chains WHERE tenant = $1 AND user_id > $2 ORDER BY user_id LIMIT $3";
+        self.db.query(sql, &args![tenant, after, limit]).await?.iter().map(|row| row.get(0)).collect()
     }
 }
 
@@ -62,28 +68,41 @@ impl MemoryTx<'_> {
         self.forbid(&ids.iter().map(|id| ["entry", id]).collect::<Vec<_>>()).await
     }
 
-    /// Removes what is known of an entity, and leaves a mark that keeps the feed and readers from bringing it back.
-    pub async fn erase_entity(&mut self, ty: &EntityType, key: &EntityKey) -> Result<()> {
+    /// Removes what is known of these entities of a type, and leaves marks that keep the feed and readers from bringing them back.
+    pub async fn erase_entities(&mut self, ty: &EntityType, keys: &[&EntityKey]) -> Result<()> {
         self.lock_ledger(&ty.source).await?;
-        let (tenant, kind, id) = (self.tenant, &*key.kind, key.id.as_str());
-        let row = self
-            .tx
-            .first("SELECT mark FROM marks WHERE tenant = $1 AND kind = $2 AND id = $3", &args![tenant, kind, id])
-            .await?;
-        let mut mark: Mark = row.map(|row| blob::decode_mark(row.get(0)?)).transpose()?.unwrap_or_default();
-        mark.erase(now());
-        self.erased_records.push(RecordId::new(self.store.digester(), key, &Part::Facts));
-        former::erase(&mut self.tx, key).await?;
-        let sql = "INSERT INTO marks VALUES ($1, $2, $3, $4) ON CONFLICT (tenant, kind, id) DO UPDATE SET mark = $4";
-        self.tx.execute(sql, &args![tenant, kind, id, &blob::encode_mark(&mark)[..]]).await?;
-        // Newer than any read can be, so that one still on its way from a replica is not stored.
-        let sql = "INSERT INTO reads VALUES ($1, $2, $3, $4, $4, $5) \
-                   ON CONFLICT (tenant, kind, id) DO UPDATE SET version = $4, at = $4, read = $5";
-        self.tx.execute(sql, &args![tenant, kind, id, i64::MAX, &[0u8][..]]).await?;
-        for finder in ty.belongs_to.iter().filter(|relation| relation.is_finder()) {
-            let sql = "DELETE FROM links WHERE tenant = $1 AND kind = $2 AND child = $3";
-            self.tx.execute(sql, &args![tenant, &*finder.kind, id]).await?;
+        let (tenant, kind) = (self.tenant, &*ty.name);
+        let ids: Vec<_> = keys.iter().map(|key| key.id.as_str()).collect();
+        let of_them = args![tenant, kind, ids.clone()];
+        let sql = self.store.db.for_each("SELECT id, mark FROM marks WHERE tenant = $1 AND kind = $2 AND id", 3);
+        let mut known = HashMap::<String, Mark>::new();
+        for row in self.tx.query(&sql, &of_them).await? {
+            known.insert(row.get(0)?, blob::decode_mark(row.get(1)?)?);
         }
+        let erased = |id: &&str| {
+            let mut mark = known.remove(*id).unwrap_or_default();
+            mark.erase(now());
+            blob::encode_mark(&mark)
+        };
+        let marks: Vec<_> = ids.iter().map(erased).collect();
+        let rows: Vec<_> = ids.iter().zip(&marks).map(|(id, mark)| args![tenant, kind, *id, &mark[..]]).collect();
+        let replace = "ON CONFLICT (tenant, kind, id) DO UPDATE SET mark = excluded.mark";
+        self.tx.insert("marks", &rows, replace).await?;
+
+        former::lock(&mut self.tx).await?;
+        let among = self.store.db.among(3);
+        self.tx
+            .execute(&format!("DELETE FROM former_values WHERE tenant = $1 AND kind = $2 AND id {among}"), &of_them)
+            .await?;
+        // Newer than any read can be, so that one still on its way from a replica is not stored.
+        let rows: Vec<_> = ids.iter().map(|id| args![tenant, kind, *id, i64::MAX, i64::MAX, &[0u8][..]]).collect();
+        let replace = "ON CONFLICT (tenant, kind, id) DO UPDATE SET version = excluded.version, at = excluded.at, read = excluded.read";
+        self.tx.insert("reads", &rows, replace).await?;
+        for finder in ty.belongs_to.iter().filter(|relation| relation.is_finder()) {
+            let sql = format!("DELETE FROM links WHERE tenant = $1 AND kind = $2 AND child {among}");
+            self.tx.execute(&sql, &args![tenant, &*finder.kind, ids.clone()]).await?;
+        }
+        self.erased_records.extend(keys.iter().map(|key| RecordId::new(self.store.digester(), key, &Part::Facts)));
         Ok(())
     }
 
@@ -99,7 +118,7 @@ impl MemoryTx<'_> {
         Ok(())
     }
 
-    /// Records that these were erased. Each is `user`, `entity` or `entry`, and its name.
+    /// Records that these were erased. Each is `user`, `entity`, `entry` or `said`, and its name.
     pub async fn forbid(&mut self, names: &[[&str; 2]]) -> Result<()> {
         self.logged.erased = true;
         self.has_erasures = Some(true);

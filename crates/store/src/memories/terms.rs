@@ -2,12 +2,14 @@
 //!
 //! Terms are keyed digests. The user comes before the term in the key, so a search reads only its own scope.
 
-use super::EntryFilter;
+use super::{EntryFilter, MemoryTx};
 use crate::db::{Arg, Row, args};
 use crate::{Result, Store};
 
 /// Every entry has this term, so that a scope can be counted.
 const EVERY: &str = "";
+/// That term's `count` says how the entry's text was cut into terms. Release 0.1.0 wrote 0, and an index finds those.
+const TERMS_VERSION: i64 = 1;
 
 /// A term in an entry.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,11 +40,29 @@ pub(super) fn rows<'a>(
     terms: &'a [(String, i64)],
 ) -> impl Iterator<Item = [Arg<'a>; 6]> {
     let length: i64 = terms.iter().map(|(_, count)| count).sum();
-    let terms = terms.iter().map(|(term, count)| (&**term, *count)).chain([(EVERY, 0)]);
+    let terms = terms.iter().map(|(term, count)| (&**term, *count)).chain([(EVERY, TERMS_VERSION)]);
     terms.map(move |(term, count)| args![tenant, user_id, term, entry, count, length])
 }
 
+impl MemoryTx<'_> {
+    /// Does nothing if the entry has been superseded or erased meanwhile. Its user must be locked.
+    pub async fn replace_terms(&mut self, entry: &str, terms: &[(String, i64)]) -> Result<()> {
+        let sql = "DELETE FROM terms WHERE tenant = $1 AND entry = $2 RETURNING user_id";
+        let Some(old) = self.tx.query(sql, &args![self.tenant, entry]).await?.pop() else { return Ok(()) };
+        let rows: Vec<_> = rows(self.tenant, old.get(0)?, entry, terms).collect();
+        self.tx.insert("terms (tenant, user_id, term, entry, count, length)", &rows, "").await
+    }
+}
+
 impl Store {
+    /// Some of the entries whose terms are of an earlier version, each after its tenant, in order.
+    pub async fn outdated_terms(&self, limit: i64) -> Result<Vec<(String, String)>> {
+        let sql = format!(
+            "SELECT tenant, entry FROM terms WHERE term = '' AND count = 0 ORDER BY tenant, entry LIMIT {limit}"
+        );
+        self.db.query_plain(&sql).await?.iter().map(|row| Ok((row.get(0)?, row.get(1)?))).collect()
+    }
+
     /// The postings of these terms among chains' last entries. The filter's `limit` bounds their number, and the count
     /// of the scope.
     pub async fn postings(&self, tenant: &str, filter: &EntryFilter<'_>, terms: Vec<&str>) -> Result<Postings> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::body::{Body, to_bytes};
-use axum::extract::{ConnectInfo, Request};
+use axum::extract::{ConnectInfo, Request, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 use axum::routing::{MethodRouter, any};
@@ -19,14 +19,18 @@ use tracing::{Instrument, Span};
 
 use super::{Api, Call, Server};
 use crate::App;
-use crate::access::Access;
+use crate::access::{Access, require_known_origin};
+use crate::problem::Problem;
 
 /// What decides a caller's access.
 const FORWARDED: [&str; 3] = ["authorization", "host", "origin"];
 
 /// `api` is the router that tool calls go to.
 pub fn route(api: Router) -> MethodRouter<Arc<App>> {
-    any(move |_: Access, request: Request| answer(api.clone(), request))
+    any(async move |State(app): State<Arc<App>>, _: Access, request: Request| {
+        require_known_origin(request.headers(), &app.allowed_origins)?;
+        Ok::<_, Problem>(answer(api.clone(), request).await)
+    })
 }
 
 async fn answer(router: Router, request: Request) -> Response {
@@ -39,7 +43,7 @@ async fn answer(router: Router, request: Request) -> Response {
         span: Span::current(),
         requester: Requester::current(),
     };
-    // `Access` has refused a foreign Host or Origin if there is no key. With keys, any host name is served.
+    // `Access` has refused a foreign Host if there is no key. With keys, any host name is served.
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .with_json_response(true)

@@ -13,7 +13,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::knowledge::policy;
 use super::{ReceiptBody, Reply, Shared};
 use crate::App;
-use crate::access::Access;
+use crate::access::{Access, HoldsValues};
 use crate::extract::{Instant, Json, MaxAge, Path, Query, Token, within};
 use crate::keys::Scope;
 use crate::problem::{Document, Problem};
@@ -76,10 +76,12 @@ fn idempotency_key(headers: &HeaderMap) -> Result<Option<&str>, Problem> {
 
 async fn save(app: &App, access: &Access, new: NewMemory, key: Option<&str>) -> Result<Saved, Problem> {
     let caller = access.require_within_reach(&Scope::Write)?;
-    let saved = app.knowledge.remember(caller, new, key, access.started).await.map(Saved::from).map_err(Problem::from);
-    match access.require_within_reach(&Scope::Read) {
-        Ok(_) => saved,
-        Err(_) => Ok(Saved { changes: Vec::new(), mentions: Vec::new(), ..saved.map_err(Problem::without_values)? }),
+    access.screen(app.knowledge.remember(caller, new, key, access.started).await.map(Saved::from))
+}
+
+impl HoldsValues for Saved {
+    fn without_values(self) -> Self {
+        Self { changes: Vec::new(), mentions: Vec::new(), ..self }
     }
 }
 

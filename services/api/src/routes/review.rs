@@ -1,13 +1,14 @@
 //! Evidence for and against one memory, its retraction and its approval.
 
 use axum::extract::State as AppState;
-use driftline_core::Freshness;
-use driftline_memory::{Action, State, Statement};
+use driftline_core::{Freshness, Reason};
+use driftline_memory::{Action, Change, Memory, State, Statement};
+use driftline_store::Receipt;
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{ReceiptBody, Reply, Shared};
-use crate::access::Access;
+use crate::access::{Access, HoldsValues};
 use crate::extract::{Json, Path};
 use crate::keys::Scope;
 
@@ -21,7 +22,33 @@ pub struct Reviewed {
     confidence: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     freshness: Option<Freshness>,
+    /// Why it is not fresh, even now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<Reason>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    changes: Vec<Change>,
     receipt: ReceiptBody,
+}
+
+impl Reviewed {
+    fn new(id: String, receipt: Receipt, memory: Option<Memory>) -> Self {
+        Self {
+            id,
+            state: memory.as_ref().map(Memory::state),
+            confidence: memory.as_ref().map(|memory| memory.confidence),
+            freshness: memory.as_ref().map(|memory| memory.freshness),
+            reason: memory.as_ref().and_then(|memory| memory.reason),
+            changes: memory.map(|memory| memory.changes).unwrap_or_default(),
+            receipt: receipt.into(),
+        }
+    }
+}
+
+impl HoldsValues for Reviewed {
+    fn without_values(self) -> Self {
+        Self { changes: Vec::new(), ..self }
+    }
 }
 
 macro_rules! review {
@@ -36,11 +63,8 @@ macro_rules! review {
             Json(statement): Json<Statement>,
         ) -> Reply<Reviewed> {
             let caller = access.require_within_reach(&Scope::$scope)?;
-            let (receipt, memory) = app.knowledge.review(caller, &id, Action::$action, statement, access.started).await?;
-            let memory = memory.as_ref();
-            let (state, freshness) = (memory.map(|memory| memory.state()), memory.map(|memory| memory.freshness));
-            let confidence = memory.map(|memory| memory.confidence);
-            Ok(Reviewed { id, state, confidence, freshness, receipt: receipt.into() }.into())
+            let done = app.knowledge.review(caller, &id, Action::$action, statement, access.started).await;
+            Ok(access.screen(done.map(|(receipt, memory)| Reviewed::new(id, receipt, memory)))?.into())
         }
     };
 }

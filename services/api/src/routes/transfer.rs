@@ -3,7 +3,7 @@
 use axum::extract::{FromRequest, Request, State};
 use axum::http::{HeaderMap, header};
 use axum::response::IntoResponse;
-use driftline_memory::{Export, Filter, Format, Import, Imported, MemoryError, Mode};
+use driftline_memory::{Export, Filter, Format, Import, Imported, LeftOut, MemoryError, Mode};
 use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -68,6 +68,8 @@ pub struct ImportQuery {
     format: Option<Format>,
     mode: Option<Mode>,
     dry_run: Option<bool>,
+    /// Import the rest of a file that has items which are refused. `left_out` names them.
+    skip_refused: Option<bool>,
     /// A Markdown file's name, for provenance.
     name: Option<String>,
     about: Option<String>,
@@ -79,6 +81,10 @@ pub struct ImportQuery {
 #[derive(Serialize, ToSchema)]
 pub struct ImportResult {
     imported: Imported,
+    /// The first 1,000 parts of the file that are no memory: front matter, comments and skipped items.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    left_out: Vec<LeftOut>,
     dry_run: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     receipt: Option<ReceiptBody>,
@@ -105,6 +111,7 @@ pub async fn import(
         format: query.format.unwrap_or(evident),
         mode: query.mode.unwrap_or_default(),
         dry_run,
+        skip_refused: query.skip_refused.unwrap_or(false),
         name: query.name.unwrap_or_else(|| "Markdown".into()),
         about: query.about,
         user_id: query.user_id,
@@ -113,7 +120,8 @@ pub async fn import(
         is_admin: access.require(&Scope::Admin).is_ok(),
         started: access.started,
     };
-    let (imported, receipt) = app.knowledge.memories.import(caller, text, import).await?;
+    let (mut imported, receipt) = app.knowledge.memories.import(caller, text, import).await?;
     app.knowledge.reflect().await;
-    Ok(ImportResult { imported, dry_run, receipt: receipt.map(Into::into) }.into())
+    let left_out = std::mem::take(&mut imported.left_out);
+    Ok(ImportResult { imported, left_out, dry_run, receipt: receipt.map(Into::into) }.into())
 }

@@ -54,6 +54,9 @@ pub struct ImportArgs {
     /// With replace, the scope's memories that the file lacks are retracted
     #[arg(long, value_parser = ["merge", "replace"], default_value = "merge")]
     mode: String,
+    /// Import the rest if some items are refused, and name those
+    #[arg(long)]
+    skip_refused: bool,
     /// Check and count, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -125,7 +128,13 @@ pub async fn import(args: ImportArgs) -> anyhow::Result<()> {
         [("format", format), ("name", name), ("mode", Some(args.mode)), ("dry_run", Some(args.dry_run.to_string()))];
     let client = args.target.client()?;
     let request = client.post(&["v1", "import"]).query(&args.scope).query(&options).body(text);
-    report(&client.send::<Value>(request.timeout(PATIENCE)).await?["imported"], "Imported", args.dry_run)
+    let request = request.query(&[("skip_refused", args.skip_refused.then_some(true))]);
+    let answer = client.send::<Value>(request.timeout(PATIENCE)).await?;
+    for part in answer["left_out"].as_array().into_iter().flatten() {
+        let reason = crate::terminal::printable(part["reason"].as_str().unwrap_or_default());
+        eprintln!("Left out line {}: {reason}", part["line"]);
+    }
+    report(&answer["imported"], "Imported", args.dry_run)
 }
 
 pub async fn erase(args: EraseArgs) -> anyhow::Result<()> {

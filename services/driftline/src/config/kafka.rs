@@ -6,13 +6,23 @@ use std::time::Duration;
 use driftline_core::Name;
 use driftline_feeds::avro::{Flavour, Framing, IdKind};
 use driftline_ingest::registry::{self, Credentials, Setting};
-use driftline_kafka::{Settings, check_property};
-use secrecy::SecretString;
+use driftline_kafka::{Settings, TokenSource, check_property};
+use driftline_readers::OAuth;
+use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
 use super::cursor::{Node, Section};
 
 const REGISTRY_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Driftline asks for tokens itself, by librdkafka's names for the settings.
+const OF_OAUTH: [&str; 5] = [
+    "sasl.oauthbearer.method",
+    "sasl.oauthbearer.token.endpoint.url",
+    "sasl.oauthbearer.client.id",
+    "sasl.oauthbearer.client.secret",
+    "sasl.oauthbearer.scope",
+];
 
 /// The source that uses each consumer group.
 pub(super) type Groups = BTreeMap<String, Name>;
@@ -24,11 +34,14 @@ pub(super) fn read(table: &Section, source: &Name, groups: &mut Groups) -> Setti
     let mut registry_nodes = Vec::from_iter(table.get("schema_registry"));
     let mut group_nodes = Vec::from_iter(table.get("group_id"));
     let mut properties = BTreeMap::new();
+    let mut of_oauth = BTreeMap::new();
     for (name, node) in flatten(table.section("properties")) {
         match name.as_str() {
             "group_id" | "group.id" => group_nodes.push(node),
             "schema_registry" => registry_nodes.push(node),
             "bootstrap.servers" | "metadata.broker.list" => node.report("is set by `brokers`; remove it"),
+            _ if OF_OAUTH.contains(&name.as_str()) => drop(of_oauth.insert(name, node)),
+            "sasl.oauthbearer.extensions" => node.report("is not supported; use an API key with the mechanism PLAIN"),
             _ if properties.contains_key(&name) => node.report("is set twice; remove one"),
             _ => properties.extend(property(&name, &node).map(|value| (name, value))),
         }
@@ -49,9 +62,45 @@ pub(super) fn read(table: &Section, source: &Name, groups: &mut Groups) -> Setti
         brokers: brokers.unwrap_or_default().join(","),
         topics: topics.unwrap_or_default(),
         group_id,
+        tokens: tokens(table, &of_oauth, &properties),
         properties,
         registry: registry_nodes.first().and_then(registry).unwrap_or_default(),
     }
+}
+
+fn tokens(
+    table: &Section,
+    of_oauth: &BTreeMap<String, Node>,
+    properties: &BTreeMap<String, SecretString>,
+) -> Option<TokenSource> {
+    let [_, url, id, secret, scope] = OF_OAUTH.map(|name| of_oauth.get(name));
+    let mechanism = properties.get("sasl.mechanism").or(properties.get("sasl.mechanisms"));
+    let is_needed = mechanism.is_some_and(|it| it.expose_secret() == "OAUTHBEARER");
+    let source = match (table.get("token_file"), url, id, secret) {
+        (None, None, None, None) if !is_needed || properties.contains_key("enable.sasl.oauthbearer.unsecure.jwt") => {
+            return None;
+        }
+        (Some(file), None, None, None) => TokenSource::File(file.text()?.into()),
+        (None, Some(url), Some(id), Some(secret)) => TokenSource::ClientCredentials(OAuth {
+            token_url: super::reader::token_url(url)?,
+            client_id: id.text()?,
+            client_secret: secret.text()?.into(),
+            scope: scope.and_then(Node::text),
+            audience: None,
+            credentials_in_body: false,
+        }),
+        _ => {
+            table.report(format!(
+                "OAUTHBEARER needs either token_file, or the properties {}",
+                OF_OAUTH[1..4].join(", ")
+            ));
+            return None;
+        }
+    };
+    if !is_needed {
+        table.report(r#"has settings for tokens; set the property sasl.mechanism = "OAUTHBEARER", or remove them"#);
+    }
+    Some(source)
 }
 
 /// A URL, a table, or `false`.

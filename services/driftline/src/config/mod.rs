@@ -35,7 +35,7 @@ use problems::Report;
 pub use problems::{ConfigErrors, Problem};
 pub use service::DEFAULT_LISTEN;
 
-const DEFAULT_FILE: &str = "driftline.toml";
+pub const DEFAULT_FILE: &str = "driftline.toml";
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -54,6 +54,8 @@ pub struct Server {
     pub listen: SocketAddr,
     /// How long it goes on serving after SIGTERM, while load balancers take it out.
     pub drain_delay: Duration,
+    /// The web origins that may call `/mcp`, besides loopback and its own.
+    pub allowed_origins: Vec<String>,
 }
 
 #[derive(Clone, Debug)]

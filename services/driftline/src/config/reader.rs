@@ -105,8 +105,12 @@ fn http(table: &Section) -> HttpSettings {
     }
 }
 
+pub(super) fn token_url(node: &Node) -> Option<SecretString> {
+    secret(node, check_http_url)
+}
+
 fn oauth(table: &Section) -> Option<OAuth> {
-    let token_url = table.required("token_url", "give the URL that issues tokens", |it| secret(it, check_http_url));
+    let token_url = table.required("token_url", "give the URL that issues tokens", token_url);
     let client_id = table.required("client_id", "give the id of the OAuth client", Node::text);
     let client_secret = table.required("client_secret", r#"give its secret, as "${NAME}""#, Node::text);
     let (scope, audience) = (table.optional("scope", Node::text), table.optional("audience", Node::text));

@@ -21,6 +21,7 @@ pub(super) fn server(table: Section) -> Server {
     Server {
         listen: table.optional("listen", |node| node.parsed(address)).unwrap_or(DEFAULT_LISTEN),
         drain_delay: table.optional("drain_delay", Node::duration).unwrap_or_default(),
+        allowed_origins: table.optional("allowed_origins", |node| node.list(Node::text)).unwrap_or_default(),
     }
 }
 

@@ -97,7 +97,9 @@ impl Service {
             );
         }
 
-        let app = App::new(knowledge.clone(), ingests.clone(), demo, config.limits).await?;
+        let app =
+            App::new(knowledge.clone(), ingests.clone(), demo, config.limits, config.server.allowed_origins.clone())
+                .await?;
         let listen = config.server.listen;
         let listener = listen_on(listen).with_context(|| format!("cannot listen on {listen}; set server.listen"))?;
         let address = listener.local_addr()?;

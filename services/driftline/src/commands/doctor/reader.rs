@@ -83,8 +83,24 @@ pub fn tables(exam: &Exam, database: &Database, report: &mut Report) {
             access(database, table, report);
         }
         key(ty, table, report);
+        inputs(ty, database, report);
     }
     report.pass("reader", "every entity type fits its table");
+}
+
+fn inputs(ty: &EntityType, database: &Database, report: &mut Report) {
+    let fix = format!("correct entities.{}.changes_with", ty.name);
+    for input in &ty.changes_with {
+        let name = &input.table.0;
+        let Some(table) = database.find(&input.table) else {
+            report.error("reader", format!("there is no table {name}"), &fix, "F15: the feed never extends the view");
+            continue;
+        };
+        for column in input.by.iter().filter(|column| table.column(column).is_none()) {
+            let weaker = "F15: each of its events makes the whole view stale";
+            report.error("reader", format!("{name} has no column {column:?}"), &fix, weaker);
+        }
+    }
 }
 
 fn access(database: &Database, table: &Table, report: &mut Report) {

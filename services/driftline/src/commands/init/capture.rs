@@ -1,5 +1,7 @@
 //! The connector's settings, and the SQL that prepares the source for it.
 
+use std::collections::HashSet;
+
 use driftline_readers::inspect::{Dialect, Kind, Table};
 use serde_json::json;
 
@@ -30,7 +32,7 @@ pub fn connector(setup: &Setup, dialect: Dialect, brokers: Option<&str>) -> Stri
     if let Some(database) = &setup.database {
         let mut tables: Vec<&Table> =
             setup.plan.entities.iter().flat_map(|it| it.captured()).chain(&setup.heartbeat).collect();
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         tables.retain(|table| seen.insert(table.qualified()));
         let patterns: Vec<_> = tables.iter().map(|table| pattern_of(&table.qualified())).collect();
         let default_port = if dialect == Dialect::Postgres { 5432 } else { 3306 };
@@ -93,9 +95,17 @@ pub fn sql(setup: &Setup, dialect: Dialect) -> Option<String> {
         lines.push(dialect.grant("SELECT, INSERT, UPDATE", table, &database.user));
     }
     let of_tables = setup.plan.entities.iter().filter(|it| it.inputs.is_empty());
-    for entity in of_tables.filter(|it| !it.key.iter().all(|column| it.table.logs_old_value(column))) {
+    let keyless = of_tables.filter(|it| !it.key.iter().all(|column| it.table.logs_old_value(column)));
+    for entity in keyless.clone() {
         lines.push("-- Without this, a published table with no primary key refuses updates and deletes.".into());
         lines.push(dialect.log_whole_rows(&entity.table));
+    }
+    let mut done: HashSet<_> = keyless.map(|entity| entity.table.qualified()).collect();
+    for (table, column) in setup.plan.entities.iter().flat_map(|entity| entity.links()) {
+        if !table.logs_old_value(column) && done.insert(table.qualified()) {
+            lines.push("-- Tells which parent a row has left. It makes the log larger, and can be left out.".into());
+            lines.push(dialect.log_whole_rows(table));
+        }
     }
     (!lines.is_empty()).then(|| lines.join("\n") + "\n")
 }

@@ -164,14 +164,15 @@ fn next_steps(setup: &Setup, args: &Args, variables: &Variables, has_sql: bool) 
         steps.push(format!(
             "envsubst < {CONNECTOR} | curl CONNECT_URL/connectors --json @-  # if there is no connector yet"
         ));
+    } else if setup.database.is_some() && setup.dialect.is_some_and(|dialect| dialect != Dialect::Sqlite) {
+        steps.push(format!("# Before you use {CONNECTOR}, fill in each ${{NAME}} in it, such as ${{DEBEZIUM_USER}}."));
     }
     if setup.dialect.is_some() && setup.database.is_none() {
         steps.push(format!("# Merge the settings in {CONNECTOR} into the connector's."));
     }
     steps.push(if follows { "driftline doctor --connect CONNECT_URL" } else { "driftline doctor" }.into());
     steps.push("driftline serve".into());
-    let config = if args.listen.parse() == Ok(DEFAULT_LISTEN) { "" } else { " --config driftline.toml" };
-    steps.extend(setup.plan.entities.first().map(|entity| format!("driftline get {}:ID{config}", entity.name)));
+    steps.extend(setup.plan.entities.first().map(|entity| format!("driftline get {}:ID", entity.name)));
     if !follows && setup.dialect.is_some() {
         steps.push("# To follow changes as they happen, run init again with --brokers and --force.".into());
     }

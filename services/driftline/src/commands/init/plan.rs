@@ -33,6 +33,13 @@ impl Entity {
         columns.filter(|_| self.key.len() == 1).find(|name| holds_survivor(name))
     }
 
+    /// The columns that say which parent, or which row of its view, a row belongs to.
+    pub fn links(&self) -> impl Iterator<Item = (&Table, &String)> {
+        let own = self.belongs_to.iter().flat_map(|link| &link.by).filter(|_| self.inputs.is_empty());
+        let of_inputs = self.inputs.iter().filter_map(|input| Some((&input.table, input.by.as_ref()?)));
+        own.map(|column| (&self.table, column)).chain(of_inputs)
+    }
+
     /// The tables that the connector must capture for it.
     pub fn captured(&self) -> impl Iterator<Item = &Table> {
         let own = Some(&self.table).filter(|_| self.inputs.is_empty());

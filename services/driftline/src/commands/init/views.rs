@@ -24,7 +24,7 @@ pub fn plan(view: &Table, tables: &[Table]) -> Result<(String, Vec<Input>), &'st
     let is_main = |table: &&&Table| {
         let [key] = &table.primary_key[..] else { return false };
         let is_named_for_it = inputs.len() == 1 || safe_name(&view.name, "").contains(&noun(table));
-        safe_name(first, "") == format!("{}_id", noun(table)) || first == key && is_named_for_it
+        safe_name(first, "") == format!("{}_id", noun(table)) || first == key && (is_named_for_it || key != "id")
     };
     let [main] = inputs.iter().filter(is_main).collect::<Vec<_>>()[..] else {
         return Err("it is a view whose first column is no table's key; give it `key` and `changes_with` by hand");
