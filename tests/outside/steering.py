@@ -118,6 +118,9 @@ def before_call(_context: Any, case: schemathesis.Case, _kwargs: Any) -> None:
         case.body = lines(path, case.media_type, str(case.body)) if dice.random() < 0.7 else str(case.body)
     elif isinstance(case.body, dict):
         case.body = steer(case.body, "", path, dice)
+    if path == "/v1/merge" and case.body == {}:
+        # Chance seldom gives one whole pair and nothing of the other.
+        case.body = {"from_user": "u2", "into_user": "u3"}
 
 
 @schemathesis.hook

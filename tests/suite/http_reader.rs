@@ -170,6 +170,33 @@ async fn an_answer_under_another_id_is_a_merge_only_if_that_id_has_the_record_to
 }
 
 #[tokio::test]
+async fn a_used_up_salesforce_quota_pauses_the_whole_source() -> Result<()> {
+    let api = Mock::start(|_, _| reply(403, &[], r#"[{"errorCode": "REQUEST_LIMIT_EXCEEDED"}]"#)).await?;
+    let reader = api.reader(|_| ())?;
+    for id in ["1", "2"] {
+        assert!(matches!(read(&reader, &[id]).await, Err(ReadError::Throttled(_))));
+    }
+    assert_eq!(api.targets().len(), 1);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_busy_embeddings_endpoint_is_left_alone_and_then_gets_the_whole_text() -> Result<()> {
+    let api = Mock::start(|_, before| match before {
+        0 => reply(429, &[("retry-after", "2")], ""),
+        _ => reply(200, &[], r#"{"data": [{"embedding": [1.0]}]}"#),
+    })
+    .await?;
+    let service = Driftline::start(&format!("embeddings = {{ url = '{}', model = 'any' }}", api.url)).await?;
+    let text = "A long note. ".repeat(50) + "The end.";
+    service.api.post("/v1/memories", json!({ "text": text })).await?;
+    let has_two = async || api.requests().get(1).cloned().ok_or_else(|| anyhow::anyhow!("not asked again"));
+    let second = driftline_tests::stack::eventually("a second request", PATIENCE, has_two).await?;
+    assert!(second.body.contains("The end."), "{}", second.body);
+    Ok(())
+}
+
+#[tokio::test]
 async fn bad_settings_stop_the_start_and_quote_no_secret() {
     let config = r#"
         sources.desk.reader.url = "http://127.0.0.1:1"

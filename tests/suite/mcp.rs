@@ -246,6 +246,13 @@ async fn access_is_that_of_the_other_routes() -> Result<()> {
         assert_eq!(mcp.problem("add_memory", json!({ "text": "Pays late." })).await?["status"], 403);
     }
     assert_eq!(post(&world.api, &list).await?.status, 401);
+    for (origin, status) in [("https://page.example", 403), ("null", 403), ("http://localhost:6274", 200)] {
+        assert_eq!(
+            post(&world.api.with_key(&key).with_header("origin", origin), &list).await?.status,
+            status,
+            "{origin}"
+        );
+    }
     let mut keyless = Mcp::stdio(&world.api.url, "").await?;
     assert_eq!(keyless.problem("lookup", json!({ "entity": "customer:42" })).await?["status"], 401);
     Ok(())

@@ -242,3 +242,14 @@ fn settings_that_cannot_work_are_refused() {
         assert!(report.contains(problem) && report.lines().count() == 1 && !report.contains("hunter2"), "{report}");
     }
 }
+
+#[tokio::test]
+async fn flattened_rows_from_the_sink_are_taken_only_if_deletes_come_as_rows_too() -> Result<()> {
+    let world = start(FORMAT).await?;
+    let mut row = json!({ "id": 42, "plan": "Scale", "__op": "u", "__table": "customers", "__schema": "public" });
+    assert_eq!(world.api.post(FEED, &row).await?["dead_letters"], 1);
+    assert!(world.api.get("/v1/feeds/crm/dead-letters").await?.to_string().contains("drops deletes"));
+    row["__deleted"] = "false".into();
+    assert_eq!(world.api.post(FEED, &row).await?["applied"], 1);
+    Ok(())
+}

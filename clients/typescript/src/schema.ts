@@ -972,6 +972,8 @@ export interface components {
         Holds: "holds" | "contradicted" | "unknown";
         ImportResult: {
             imported: components["schemas"]["Imported"];
+            /** @description The first 1,000 parts of the file that are no memory: front matter, comments and skipped items. */
+            left_out?: components["schemas"]["LeftOut"][];
             dry_run: boolean;
             receipt?: components["schemas"]["Receipt"] | null;
         };
@@ -985,6 +987,8 @@ export interface components {
             reinstated: number;
             /** @description Left out, because they or their user or entity had been erased. */
             erased: number;
+            /** @description Refused, and left out because of `skip_refused`. */
+            skipped?: number;
         };
         InvalidateRequest: {
             entities: string[];
@@ -994,6 +998,11 @@ export interface components {
         };
         /** @enum {string} */
         Kind: "observation" | "inference" | "preference" | "instruction" | "narrative";
+        /** @description A part of a file that did not become a memory. */
+        LeftOut: {
+            line: number;
+            reason: string;
+        };
         Lint: {
             results: components["schemas"]["Remark"][];
             /** @description There are more than are listed; narrow the scope. */
@@ -1213,6 +1222,8 @@ export interface components {
             note?: string | null;
             /** @description Whether it was independent evidence, and so moved the confidence. */
             counted: boolean;
+            /** @description The pins that a confirmation moved, each from `was` to `now`. */
+            changes?: components["schemas"]["Change"][];
         };
         Problem: {
             /** @description `urn:driftline:problem:` and the code. */
@@ -1227,9 +1238,9 @@ export interface components {
             freshness?: components["schemas"]["Freshness"] | null;
             reason?: components["schemas"]["Reason"] | null;
             not_fresh?: string[] | null;
-            /** @description With `claim_contradicted`: the source's value. */
+            /** @description With `claim_contradicted` or `not_as_shown`: the source's value. */
             current?: unknown;
-            /** @description With `superseded`: the latest revision. */
+            /** @description With `superseded`: the latest revision. With `not_as_shown`: the memory that an approval would replace. */
             latest?: string | null;
             /** @description With `do_not_store`: the rule that refused it. */
             rule?: string | null;
@@ -1339,6 +1350,8 @@ export interface components {
             /** Format: double */
             confidence?: number | null;
             freshness?: components["schemas"]["Freshness"] | null;
+            reason?: components["schemas"]["Reason"] | null;
+            changes?: components["schemas"]["Change"][];
             receipt: components["schemas"]["Receipt"];
         };
         Saved: {
@@ -1410,6 +1423,14 @@ export interface components {
          * @enum {string}
          */
         ShownIds: "none" | "doubtful" | "all";
+        /** @description A field or a relation as someone was shown it. An item of `changes`, `mentions` or `depends_on` can be sent as it is. */
+        Sighting: {
+            entity: string;
+            field?: string | null;
+            relation?: string | null;
+            /** @description The value, or a relation's `version`. It may also be called `now` or `value`. */
+            observed: unknown;
+        };
         SourceHealth: {
             state: components["schemas"]["HealthState"];
             /** @description Null if the state is `ok`. */
@@ -1464,6 +1485,10 @@ export interface components {
             /** @description Kept in the memory's history. */
             reason?: string | null;
             provenance?: components["schemas"]["Provenance"] | null;
+            /** @description For a confirmation or an approval: the values that its author was shown. If any has moved, the act is refused. */
+            observed?: components["schemas"]["Sighting"][] | null;
+            /** @description For an approval: the memory that it was shown to replace, or null for none. If that is no longer so, it is refused. */
+            replaces?: string | null;
         };
         /** Format: date-time */
         Timestamp: string;
@@ -1967,6 +1992,8 @@ export interface operations {
                 format?: components["schemas"]["Format"];
                 mode?: components["schemas"]["Mode"];
                 dry_run?: boolean;
+                /** @description Import the rest of a file that has items which are refused. `left_out` names them. */
+                skip_refused?: boolean;
                 /** @description A Markdown file's name, for provenance. */
                 name?: string;
                 about?: string;

@@ -29,6 +29,12 @@ pub(crate) fn jars() -> Result<PathBuf> {
     Ok(link.canonicalize()?)
 }
 
+pub(super) fn apicurio() -> Result<PathBuf> {
+    let jar = cached("apicurio/apicurio-registry-app-2.3.1.Final-runner.jar")?;
+    ensure!(jar.is_file(), "{} is missing: run tests/run setup", jar.display());
+    Ok(jar)
+}
+
 /// The newest of Debian's Postgres versions, or else the one on PATH.
 pub(super) fn postgres_bin() -> Result<PathBuf> {
     let debian = fs::read_dir("/usr/lib/postgresql")

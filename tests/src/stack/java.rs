@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::{Scratch, installed};
 
 /// Start-up time matters more than peak speed, and several JVMs share two cores.
-const FLAGS: &[&str] = &[
+pub(super) const FLAGS: &[&str] = &[
     "-Xms128m",
     "-Xmx512m",
     "-XX:+UseSerialGC",

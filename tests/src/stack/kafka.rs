@@ -134,6 +134,7 @@ impl Node {
         let plain =
             format!(r#"org.apache.kafka.common.security.plain.PlainLoginModule required user_{USER}="{password}";"#);
         let scram = "org.apache.kafka.common.security.scram.ScramLoginModule required;";
+        let bearer = r#"org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";"#;
         let own = java::properties(&[
             ("log.dirs", &folder.join("data").display().to_string()),
             ("listeners", &format!("{clients},CONTROLLER://{controller}")),
@@ -141,6 +142,7 @@ impl Node {
             ("controller.quorum.voters", &format!("1@{controller}")),
             ("ssl.keystore.location", tls::IDENTITY),
             ("listener.name.sasl_ssl.plain.sasl.jaas.config", &plain),
+            ("listener.name.sasl_ssl.oauthbearer.sasl.jaas.config", bearer),
             ("listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config", scram),
             ("listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config", scram),
         ]);

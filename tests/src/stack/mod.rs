@@ -5,6 +5,7 @@
 //!
 //! Faults take `&mut self`, so no test can break a server that it shares with others.
 
+mod apicurio;
 mod collector;
 mod connect;
 mod debezium;
@@ -24,6 +25,7 @@ mod trips;
 mod wait;
 mod watchdog;
 
+pub use apicurio::Apicurio;
 pub use collector::Collector;
 pub use connect::Connect;
 pub use kafka::Kafka;

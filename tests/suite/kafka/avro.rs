@@ -1,4 +1,4 @@
-//! Avro from Apicurio's converter, through a real broker, with a stand-in for the registry.
+//! Avro from Apicurio's converter, through a real broker, with the real registry and with a stand-in that can fail.
 
 use std::future::IntoFuture;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use axum::http::{HeaderMap, StatusCode, Uri};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use driftline_tests::service::{Driftline, PATIENCE};
-use driftline_tests::stack::Kafka;
+use driftline_tests::stack::{Apicurio, Kafka};
 use driftline_tests::world::{now, pass};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::mocking::MockCluster;
@@ -170,6 +170,27 @@ async fn every_framing_gives_exact_values() -> Result<()> {
         let values = ["balance", "big", "score"].map(|name| fields[name]["value"].to_string());
         assert_eq!(values, ["60419.76", "9223372036854775807", "0.1"]);
         assert_eq!(records(&service, "applied").await?, 2);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_real_registry_is_read_through_its_own_api_and_through_confluent_s() -> Result<()> {
+    let registry = Apicurio::start().await?;
+    for (line, id) in SCHEMAS.lines().zip(1..) {
+        registry.register(&serde_json::from_str::<Value>(line)?["schema"], id).await?;
+    }
+    for (path, frame) in
+        [("registry/v2", Frame::ApicurioHeaders), ("registry/v2", Frame::EightBytes), ("ccompat/v6", Frame::FourBytes)]
+    {
+        let topics = Topics::create(Kafka::shared().await, 1).await?;
+        send(&topics, 0, sample(ENTERPRISE_1, frame)?).await?;
+        let service =
+            Driftline::start(&format!("{}kafka.schema_registry = '{}/apis/{path}'", topics.config, registry.url()))
+                .await?;
+        topics.catch_up(&service).await?;
+        assert_eq!(plan(&service, 1).await?, ["fresh", "Enterprise"], "{path}");
+        assert_eq!(service.api.look("customer/1").await?["fields"]["balance"]["value"].to_string(), "60419.76");
     }
     Ok(())
 }

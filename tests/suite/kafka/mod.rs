@@ -3,6 +3,7 @@
 mod avro;
 mod frontier;
 mod gaps;
+mod managed;
 mod replicas;
 mod topics;
 mod transport;

@@ -78,3 +78,23 @@ async fn a_standby_gives_its_replay_time_and_no_snapshot() -> Result<()> {
     assert!(promoted.lag == Lag::Unknown && promoted.snapshot.is_some());
     Ok(())
 }
+
+#[tokio::test]
+async fn a_server_that_refuses_to_tell_its_replay_time_as_aurora_does_is_read() -> Result<()> {
+    let refusal = "ALTER FUNCTION pg_last_xact_replay_timestamp RENAME TO set_aside;
+                   CREATE FUNCTION pg_catalog.pg_last_xact_replay_timestamp() RETURNS timestamptz
+                   LANGUAGE plpgsql AS $$ BEGIN RAISE feature_not_supported; END $$;
+                   DO $$ BEGIN PERFORM pg_last_xact_replay_timestamp(); ASSERT false; EXCEPTION WHEN feature_not_supported THEN END $$;";
+    let primary = Postgres::start().await?;
+    primary.execute("postgres", &format!("{TABLE}; {refusal}")).await?;
+    let standby = Postgres::standby_of(&primary).await?;
+    for url in [primary.url("postgres"), standby.url("postgres")] {
+        let reading = read(&open(&url, PATIENCE)?, &entity("t", &["id"]), &["2"]).await?;
+        assert_eq!((reading.rows.len(), reading.visibility.lag), (1, Lag::Unknown));
+        let mut lookout = driftline_readers::inspect::Lookout::new(url.into(), PATIENCE);
+        let database = lookout.inspect().await?;
+        let glance = lookout.glance(&database, &database.tables.iter().collect::<Vec<_>>()).await?;
+        assert_eq!(glance.visibility.lag, Lag::Unknown);
+    }
+    Ok(())
+}

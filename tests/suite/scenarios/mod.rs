@@ -1,6 +1,7 @@
 //! Stories told through the public interface, on the store that `STORAGE` names.
 
 mod access;
+mod acts;
 mod admission;
 mod beliefs;
 mod brief;
@@ -8,17 +9,22 @@ mod corpus;
 mod crm;
 mod curation;
 mod doubts;
+mod duplicates;
 mod erasure;
 mod files;
 mod finding;
 mod grounding;
 mod groups;
+mod imports;
+mod leaks;
 mod lookups;
 pub mod meaning;
 mod memories;
+mod model;
 mod ordering;
 mod recall;
 mod relations;
+mod searching;
 mod stale;
 mod store;
 mod transfer;

@@ -111,7 +111,12 @@ async fn seeding_from_agents_md_and_from_mem0_is_idempotent() -> Result<()> {
     assert_eq!(seed().await?, "Imported: 4 created.");
     assert_eq!(
         texts(&world.api, "").await?,
-        ["Be brief.", "Build with:\n```\n# comment\n- make\n```", "Run them first\n* all of them", "Then lint"]
+        [
+            "Support: Be brief.",
+            "Support: Tests: Build with:\n```\n# comment\n- make\n```",
+            "Support: Tests: Run them first\n* all of them",
+            "Support: Tests: Then lint"
+        ]
     );
     let last = world.api.get("/v1/memories").await?["results"][0].take();
     assert_eq!(last["provenance"]["ref"], "AGENTS.md#Tests");

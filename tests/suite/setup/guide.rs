@@ -62,7 +62,6 @@ pub async fn follow(connect: &Connect) -> Result<Followed> {
     operator.env = vec![
         ("CRM_URL".into(), url.clone()),
         ("PATH".into(), format!("{}:{}", postgres.bin_dir().display(), std::env::var("PATH")?)),
-        ("DRIFTLINE_URL".into(), format!("http://{}", operator.listen)),
         ("no_proxy".into(), "*".into()),
     ];
     let here = [

@@ -81,20 +81,20 @@ async fn from_a_running_connector_to_a_fresh_lookup_with_no_editing() -> Result<
     let crm = Crm::new("").await?;
     crm.add_connector(&[], "tickets").await?;
     let (operator, said) = crm.init().await?;
-    assert!(!said.contains("Found no rows"), "{said}");
+    assert!(!said.contains("Found no rows") && said.contains("fill in each"), "{said}");
     crm.sql(&operator.read("heartbeat.sql")?).await?;
     crm.wait_for_rows("cdc_heartbeat").await?;
 
     let (code, report, _) = operator.run(&["doctor", "--connect", crm.connect.url(), "--timeout", "60s"]).await?;
     assert_eq!(code, Some(0), "{report}");
-    assert_has(&report, &["heartbeat: a row arrived", "clock: the source is", "REPLICA IDENTITY FULL"]);
+    assert_has(&report, &["heartbeat: a row arrived", "clock: the source is"]);
     assert!(!operator.folder.join("driftline.db").exists());
 
     let (_process, api) = operator.serve().await?;
     let first = api.until("/v1/knowledge/customer/42", |answer| answer["freshness"] == "fresh").await?;
     assert_eq!(first["fields"]["balance"]["value"].to_string(), "60419.76");
     assert!(first["fields"].get("password_hash").is_none(), "{first}");
-    assert_has(&operator.run(&["get", "customer:42", "--config", "driftline.toml"]).await?.1, &["Growth"]);
+    assert_has(&operator.run(&["get", "customer:42"]).await?.1, &["Growth"]);
 
     // The field's budget is an hour, so only the feed can bring this about.
     crm.sql("UPDATE customers SET plan = 'Enterprise'").await?;

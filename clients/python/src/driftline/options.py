@@ -93,6 +93,8 @@ class AddOptions(Scope, total=False):
 class Testimony(TypedDict, total=False):
     reason: str | None
     provenance: Provenance | None
+    observed: Sequence[Mapping[str, Any]] | None
+    replaces: str | None
 
 
 class Erasure(TypedDict, total=False):

@@ -241,6 +241,8 @@ class Reviewed(Confirmation):
     state: NotRequired[State]
     confidence: NotRequired[float]
     freshness: NotRequired[Freshness]
+    reason: NotRequired[str]
+    changes: NotRequired[list[Change]]
 
 
 class MemoryPage(TypedDict):
@@ -265,6 +267,7 @@ class PastAct(TypedDict):
     author: str
     at: str
     counted: bool
+    changes: NotRequired[list[Change]]
     note: NotRequired[str]
 
 

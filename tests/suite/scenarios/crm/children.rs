@@ -68,6 +68,7 @@ async fn claims_take_comparisons_and_count_children() -> Result<()> {
             (r#"{ "entity": "customer:42", "field": "plan", "op": ">", "value": 3 }"#.into(), "unknown"),
             (r#"{ "entity": "customer:42", "field": "deleted_at", "value": null }"#.into(), "holds"),
             (r#"{ "entity": "customer:99", "relation": "tickets", "count": 0 }"#.into(), "contradicted"),
+            (r#"{ "entity": "customer:42", "field": "credit", "op": "!=", "value": "500" }"#.into(), "unknown"),
             (tickets(r#""count": 2"#), "holds"),
             (tickets(r#""where": { "status": "open" }, "op": ">", "count": 0"#), "contradicted"),
             (tickets(r#""where": { "status": "closed", "title": null }, "count": 1"#), "holds"),

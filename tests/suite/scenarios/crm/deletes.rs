@@ -161,3 +161,15 @@ async fn one_memory_is_erased_with_its_history_and_what_rests_on_it() -> Result<
     assert_eq!(world.api.try_post("/v1/erase", json!({ "memory": first })).await?.status, 404);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_snapshot_whose_rows_share_no_position_or_time_proves_no_absence() -> Result<()> {
+    let world = World::before_feed(crate::STORAGE, "feed", |config| config).await?;
+    let rows = vec![("customers", world.row("customers", 42).await?), ("customers", world.row("customers", 43).await?)];
+    for event in world.feed.snapshot(rows) {
+        world.feed.push(&[event.with("/source/lsn", json!(null)).committed_at(now())]).await?;
+    }
+    world.settle().await?;
+    assert_ne!(world.api.look("customer/42").await?["freshness"], "gone");
+    Ok(())
+}

@@ -151,3 +151,19 @@ async fn a_key_can_be_held_and_stays_so_when_it_is_rotated() -> Result<()> {
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn a_relation_that_it_may_not_list_shows_nothing_of_itself() -> Result<()> {
+    let world = crm("reader").await?;
+    let of_all =
+        json!({ "entity": "product:1", "relation": "comments", "where": { "body": "Birch is behind on payments" } });
+    let id = world.remember(json!({ "text": "Popular.", "about": "customer:42", "depends_on": [of_all] })).await?;
+    change(&world, "comments", 7003, "body = 'Paid'").await?;
+    let held = held_to(&world.api, "customer:42", json!({})).await?;
+    let memory = held.get(&format!("/v1/memories/{id}")).await?;
+    assert_eq!([&memory["depends_on"], &memory["changes"]], [&json!([{ "outside": true }]); 2]);
+
+    world.api.post("/v1/merge", json!({ "from": "customer:42", "into": "customer:43" })).await?;
+    assert_eq!(status(&held, "ticket/881").await?, 403);
+    Ok(())
+}

@@ -122,3 +122,25 @@ async fn a_merge_that_makes_no_sense_is_refused_and_an_erasure_covers_the_losers
     assert_eq!(world.api.post("/v1/erase", json!({ "entity": "customer:43" })).await?["erased"]["entities"], 2);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_cascade_covers_the_children_that_a_loser_still_has() -> Result<()> {
+    let world = crm("reader").await?;
+    world.note("comment:7003", "Is rude.").await?;
+    world.api.post("/v1/merge", json!({ "from": "customer:43", "into": "customer:44" })).await?;
+    let erased = world.api.post("/v1/erase", json!({ "entity": "customer:44", "cascade": true })).await?;
+    assert_eq!(erased["erased"], json!({ "memories": 1, "revisions": 1, "entities": 4 }));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_survivor_that_does_not_exist_takes_no_memories() -> Result<()> {
+    let world = crm("reader").await?;
+    let stays = world.note("customer:44", "Promised a $20 credit.").await?;
+    let moves = world.note("customer:43", "Promised a call.").await?;
+    change(&world, "customers", 44, "merged_into_id = 999").await?;
+    change(&world, "customers", 43, "merged_into_id = 42").await?;
+    world.api.until(&format!("/v1/memories/{moves}"), |memory| memory["about"] == "customer:42").await?;
+    assert_eq!(world.memory(&stays).await?["about"], "customer:44");
+    Ok(())
+}

@@ -25,14 +25,17 @@ async fn after_anonymising_no_answer_has_the_old_value() -> Result<()> {
         answers.push(world.api.post("/v1/context", json!({ "entities": ["customer:42"] })).await?);
         answers.push(world.api.post("/v1/memories/search", json!({ "query": "write bounces" })).await?);
         answers.push(world.api.get("/v1/memories?state=all").await?);
-        answers.push(world.api.get("/v1/memories/lint").await?);
+        for path in ["memories/lint", "export", "export?format=markdown"] {
+            answers.push(world.api.get(&format!("/v1/{path}")).await?);
+        }
         answers.push(world.memory(&format!("{claim}/history")).await?);
         assert_eq!(each(&world.memory(&declared).await?["changes"], "now"), ["anon@invalid"]);
         assert_eq!(each(&world.memory(&prose).await?["changes"], "was"), ["Lisbon"]);
         for memory in [&prose, &declared] {
             world.api.post(&format!("/v1/memories/{memory}/confirm"), json!({})).await?;
-            answers.push(world.memory(memory).await?);
+            answers.push(world.memory(&format!("{memory}/history")).await?);
         }
+        answers.push(world.api.get("/v1/export").await?);
         for answer in answers {
             assert!(!answer.to_string().contains(OLD), "{answer}");
         }
