@@ -7,17 +7,25 @@ image:
   pullSecrets: []
 
 # A Secret that you make. Its keys become environment variables, for ${NAME} in `config`.
-# It must have STORE_URL, the postgres:// URL of the store that all replicas share.
+# It must have STORE_URL, the postgres:// URL of the store that all replicas share. Every other secret goes here
+# too, such as a connect_url with a password, Kafka's OAuth client secret, or the token of [embeddings] or [extraction].
 existingSecret: driftline
 
 # Names of Secrets with files, such as certificates. Each is mounted at /secrets/NAME.
 mountedSecrets: []
 
-# More variables, such as OTEL_EXPORTER_OTLP_ENDPOINT, SSL_CERT_FILE or DRIFTLINE_LOG.
+# More variables, such as OTEL_EXPORTER_OTLP_ENDPOINT, SSL_CERT_FILE, HF_ENDPOINT or DRIFTLINE_LOG.
 env: {}
 
 # The text of driftline.toml, without [server] and [store], which the chart writes. Use --set-file config=FILE.
 config: ""
+
+# Web origins, such as https://app.example.com, whose pages may call /mcp. This is server.allowed_origins.
+allowedOrigins: []
+
+# With [embeddings] in `config`, each pod has an empty volume of this size, into which it fetches a model from the hub.
+# To fetch nothing, mount the model with pods.volumes and give its folder as embeddings.model.
+modelCacheSize: 1Gi
 
 # Settings of [store], other than url and migrate.
 store:
@@ -57,6 +65,12 @@ pods:
   serviceAccountName: default
   # Each role is spread over these node labels, as far as the cluster allows.
   spreadOver: [topology.kubernetes.io/zone, kubernetes.io/hostname]
+  # More volumes, and where Driftline sees them: a model's folder, or the one that holds kafka.token_file.
+  volumes: []
+  volumeMounts: []
+  # Containers that start before each replica and run beside it, such as one that renews kafka.token_file.
+  # They need Kubernetes 1.29. The migration has none.
+  sidecars: []
 
 ingress:
   enabled: false
@@ -77,7 +91,10 @@ networkPolicy:
   scrapers:
     - namespaceSelector:
         matchLabels: { kubernetes.io/metadata.name: monitoring }
-  # Egress rules for the store, Kafka, sources and any collector. If there are any, only they and DNS are allowed.
+  # If there are any egress rules, only they and DNS are allowed. Cover the store, Kafka and the sources, and whichever
+  # of these you use: connect_url, the schema registry, Kafka's OAuth token endpoint, what a sidecar calls, the URLs of
+  # [embeddings] and [extraction], a collector, and the model's hub. The hub redirects to other hosts, so it takes
+  # `- ports: [{ port: 443 }]`, or a mirror in env.HF_ENDPOINT.
   egress: []
 
 monitoring:

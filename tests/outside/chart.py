@@ -14,6 +14,19 @@ from programs import conda_bin
 ROOT = Path(__file__).resolve().parents[2]
 CHART = ROOT / "helm/driftline"
 VERSIONS = ["3.15.1", "4.2.0"]
+# Values of `pods` for a container that renews kafka.token_file, within the restricted profile.
+TOKEN_SIDECAR: dict[str, Any] = {
+    "volumes": [{"name": "kafka-token", "emptyDir": {"medium": "Memory"}}],
+    "volumeMounts": [{"name": "kafka-token", "mountPath": "/var/run/kafka", "readOnly": True}],
+    "sidecars": [
+        {
+            "name": "signer",
+            "image": "registry.example.com/signer:1.0",
+            "volumeMounts": [{"name": "kafka-token", "mountPath": "/var/run/kafka"}],
+            "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+        }
+    ],
+}
 
 
 def example_config() -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 import yaml
 
-from chart import CHART, ROOT, VERSIONS, Helm, HelmError, output
+from chart import CHART, ROOT, TOKEN_SIDECAR, VERSIONS, Helm, HelmError, output
 
 CRDS = [f"--api-versions=monitoring.coreos.com/v1/{kind}" for kind in ("ServiceMonitor", "PrometheusRule")]
 INGRESS = {"enabled": True, "host": "driftline.example.com", "controllerNamespace": "traefik"}
@@ -47,6 +47,8 @@ def test_the_chart_has_the_version_of_the_binary() -> None:
         ({"networkPolicy": {"clients": [{"podSelector": {"app": "agent"}}]}}, "'app'"),
         ({"store": {"url": "sqlite://driftline.db"}}, "'url'"),
         ({"store": {"migrate": True}}, "'migrate'"),
+        ({"allowedOrigins": ["https://app.example.com/chat"]}, "allowedOrigins"),
+        ({"pods": {"sidecars": [{"name": "signer"}]}}, "image"),
         ({"existingSecret": ""}, "existingSecret"),
         ({"config": '[store]\nurl = "sqlite://driftline.db"'}, "which the chart writes"),
         ({"config": "[server]"}, "which the chart writes"),
@@ -89,6 +91,45 @@ def test_any_change_to_the_file_changes_the_checksum(helm: Helm, change: Any) ->
     before, after = helm.render(), helm.render(change)
     for name in ("Deployment/driftline-api", "Deployment/driftline-ingest"):
         assert pod(before, name)["metadata"]["annotations"] != pod(after, name)["metadata"]["annotations"]
+
+
+def test_allowed_origins_are_a_value(helm: Helm) -> None:
+    origins = ["https://app.example.com", "http://[::1]:8080"]
+    assert tomllib.loads(config(helm.render({"allowedOrigins": origins})))["server"]["allowed_origins"] == origins
+    # After a rollback, an older binary would refuse the key.
+    assert "allowed_origins" not in config(helm.render())
+
+
+@pytest.mark.parametrize("text", ['[embeddings]\nmodel = "a/b"', 'embeddings.model = "a/b"'])
+@pytest.mark.parametrize("env", [{}, {"XDG_CACHE_HOME": "/cache"}])
+def test_a_model_has_a_cache_that_can_be_written(helm: Helm, text: str, env: dict[str, str]) -> None:
+    manifests = helm.render({"config": text, "env": env, "modelCacheSize": "64Mi"})
+    for role in ("api", "ingest"):
+        spec = pod(manifests, f"Deployment/driftline-{role}")["spec"]
+        (container,) = spec["containers"]
+        (home,) = (item["value"] for item in container["env"] if item["name"] == "XDG_CACHE_HOME")
+        assert {"name": "model-cache", "mountPath": f"{home}/driftline"} in container["volumeMounts"]
+        assert {"name": "model-cache", "emptyDir": {"sizeLimit": "64Mi"}} in spec["volumes"]
+
+
+def test_without_a_model_no_volume_holds_up_a_drain(helm: Helm) -> None:
+    volumes = pod(helm.render({"config": "# [embeddings]"}))["spec"]["volumes"]
+    assert [volume["name"] for volume in volumes] == ["config"]
+
+
+def test_a_sidecar_shares_a_volume_with_each_replica(helm: Helm) -> None:
+    manifests = helm.render({"pods": TOKEN_SIDECAR})
+    for role in ("api", "ingest"):
+        spec = pod(manifests, f"Deployment/driftline-{role}")["spec"]
+        assert spec["initContainers"] == [{**TOKEN_SIDECAR["sidecars"][0], "restartPolicy": "Always"}]
+        assert spec["volumes"][-1:] == TOKEN_SIDECAR["volumes"]
+        assert spec["containers"][0]["volumeMounts"][-1:] == TOKEN_SIDECAR["volumeMounts"]
+    assert "initContainers" not in pod(manifests, "Job/driftline-migrate")["spec"]
+
+
+def test_an_upgrade_may_reuse_values_that_lack_the_later_ones(helm: Helm) -> None:
+    later = {"allowedOrigins": None, "modelCacheSize": None, "pods": dict.fromkeys(TOKEN_SIDECAR)}
+    assert helm.render({**later, "config": "[embeddings]"}) == helm.render({"config": "[embeddings]"})
 
 
 def test_the_grace_period_outlasts_the_drain(helm: Helm) -> None:
@@ -137,7 +178,7 @@ def test_the_network_policy_admits_only_those_named(helm: Helm) -> None:
 def test_the_ingress_leaves_out_metrics(helm: Helm) -> None:
     (rule,) = helm.render({"ingress": INGRESS})["Ingress/driftline"]["spec"]["rules"]
     prefixes = [path["path"] for path in rule["http"]["paths"] if path["pathType"] != "Exact"]
-    assert "/v1" in prefixes
+    assert {"/v1", "/mem0"} <= set(prefixes)
     assert not any("/metrics".startswith(prefix) for prefix in prefixes)
 
 

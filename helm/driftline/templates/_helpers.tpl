@@ -27,6 +27,9 @@ app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
 [server]
 listen = "0.0.0.0:7410"
 drain_delay = "{{ int .Values.drainSeconds }}s"
+{{- with .Values.allowedOrigins }}
+allowed_origins = {{ toJson . }}
+{{- end }}
 
 [store]
 url = "${STORE_URL}"
@@ -36,6 +39,11 @@ migrate = false
 {{ $key }} = {{ toJson $value }}
 {{- end }}
 {{ end -}}
+
+{{/* Not empty if the pods need a cache for a model. An emptyDir holds up `kubectl drain`, so others have none. */}}
+{{- define "driftline.cachesModel" -}}
+{{- if regexMatch `(?m)^\s*\[?\s*"?embeddings\b` .Values.config }}yes{{ end -}}
+{{- end -}}
 
 {{/* Takes a weight. Hooks run before the release's other resources exist, so the job brings its own. */}}
 {{- define "driftline.hook" -}}

@@ -29,6 +29,15 @@ volumes:
     secret:
       secretName: {{ quote $name }}
   {{- end }}
+  {{- if include "driftline.cachesModel" (first .) }}
+  - name: model-cache
+    emptyDir:
+      {{- /* An upgrade with --reuse-values brings no new defaults. */}}
+      sizeLimit: {{ $values.modelCacheSize | default "1Gi" | quote }}
+  {{- end }}
+  {{- range $values.pods.volumes }}
+  - {{ toJson . }}
+  {{- end }}
 {{- end -}}
 
 {{/* What every container has. */}}
@@ -42,6 +51,10 @@ envFrom:
 env:
   - name: DRIFTLINE_CONFIG
     value: /etc/driftline/driftline.toml
+  {{- if not (hasKey .Values.env "XDG_CACHE_HOME") }}
+  - name: XDG_CACHE_HOME
+    value: /var/cache
+  {{- end }}
   {{- range $name, $value := .Values.env }}
   {{- if has $name (list "DRIFTLINE_CONFIG" "STORE_URL") }}
   {{- fail (printf "env cannot set %s: the configuration is the value `config`, and STORE_URL is in existingSecret" $name) }}
@@ -58,5 +71,12 @@ volumeMounts:
   - { name: config, mountPath: /etc/driftline, readOnly: true }
   {{- range $index, $name := .Values.mountedSecrets }}
   - { name: secret-{{ $index }}, mountPath: /secrets/{{ $name }}, readOnly: true }
+  {{- end }}
+  {{- if include "driftline.cachesModel" . }}
+  - name: model-cache
+    mountPath: {{ printf "%s/driftline" (.Values.env.XDG_CACHE_HOME | default "/var/cache") | quote }}
+  {{- end }}
+  {{- range .Values.pods.volumeMounts }}
+  - {{ toJson . }}
   {{- end }}
 {{- end -}}

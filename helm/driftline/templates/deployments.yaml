@@ -1,6 +1,10 @@
 {{- $name := include "driftline.name" . }}
 {{- /* The file is read only at start, so a change to it has to replace the pods. */}}
 {{- $checksum := dict "checksum/config" (include "driftline.config" . | sha256sum) }}
+{{- $defaults := dict }}
+{{- if include "driftline.cachesModel" . }}
+{{- $_ := set $defaults "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" "model-cache" }}
+{{- end }}
 {{- range $role := list "api" "ingest" }}
 {{- $own := get $.Values $role }}
 ---
@@ -25,7 +29,7 @@ spec:
         {{- include "driftline.labels" (list $ $role) | nindent 8 }}
         driftline/scrape: "true"
       annotations:
-        {{- merge (dict) $checksum $.Values.pods.annotations | toYaml | nindent 8 }}
+        {{- merge (dict) $checksum $.Values.pods.annotations $defaults | toYaml | nindent 8 }}
     spec:
       # After the drain, open requests get 10 s and background work 10 s. The other 5 s are spare.
       terminationGracePeriodSeconds: {{ add $.Values.drainSeconds 25 }}
@@ -39,6 +43,12 @@ spec:
           labelSelector:
             matchLabels:
               {{- include "driftline.selector" (list $ $role) | nindent 14 }}
+        {{- end }}
+      {{- end }}
+      {{- with $.Values.pods.sidecars }}
+      initContainers:
+        {{- range . }}
+        - {{ merge (dict "restartPolicy" "Always") . | toJson }}
         {{- end }}
       {{- end }}
       containers:

@@ -21,7 +21,7 @@ spec:
       http:
         paths:
           {{- /* Not /metrics, which takes no key and names every tenant's sources. Some controllers refuse a dot in an Exact path. */}}
-          {{- range $path, $type := dict "/" "Exact" "/console" "Prefix" "/mcp" "Exact" "/v1" "Prefix" "/openapi.json" "ImplementationSpecific" }}
+          {{- range $path, $type := dict "/" "Exact" "/console" "Prefix" "/mcp" "Exact" "/mem0" "Prefix" "/v1" "Prefix" "/openapi.json" "ImplementationSpecific" }}
           - path: {{ $path }}
             pathType: {{ $type }}
             backend:
