@@ -41,17 +41,42 @@ export async function visit(browser, server, hash, use) {
 
 export const button = (within, name) => within.getByRole("button", { name, exact: true });
 export const link = (within, name) => within.getByRole("link", { name, exact: true });
+export const dialog = (page) => page.getByRole("dialog");
+export const entityHash = (entity) => `#/entities/${encodeURIComponent(entity)}`;
 export const card = (page, name) => page.locator("section", { has: page.getByRole("heading", { name, exact: true }) });
 export const row = (within, text) => within.locator("li, tr").filter({ hasText: text });
 
 /** Waits until the visible text, with its spaces folded, has each string or matches each pattern. */
 export function shows(locator, ...expected) {
-  return eventually(async () => {
-    const text = (await locator.innerText()).replace(/\s+/g, " ");
-    for (const part of expected) {
-      assert(part instanceof RegExp ? part.test(text) : text.includes(part), `expected ${part} in: ${text}`);
-    }
-  });
+  return eventually(() => showsNow(locator, ...expected));
+}
+
+export async function showsNow(locator, ...expected) {
+  const text = (await locator.innerText()).replace(/\s+/g, " ");
+  for (const part of expected) {
+    assert(part instanceof RegExp ? part.test(text) : text.includes(part), `expected ${part} in: ${text}`);
+  }
+}
+
+/** Call it once the page shows what it should, since an empty page lacks everything. */
+export async function lacks(locator, pattern) {
+  assert.doesNotMatch(await locator.innerText(), pattern);
+}
+
+/** Opens an act's dialog from its button, and waits for it. */
+export async function open(page, name, within = page) {
+  await button(within, name).click();
+  await dialog(page).waitFor();
+}
+
+export function submit(page, name) {
+  return button(dialog(page), name).click();
+}
+
+export async function search(page, text) {
+  await go(page, "#/entities");
+  await page.getByLabel("Find an entity").fill(text);
+  await page.keyboard.press("Enter");
 }
 
 export function counts(locator, expected) {

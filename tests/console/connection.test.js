@@ -25,7 +25,7 @@ async function enterKey(page, key) {
 }
 
 test("a server with nothing in it says so on every page, and has no demo", async (context) => {
-  const service = await serviceFor(context, { withSource: false });
+  const service = await serviceFor(context, { withShop: false });
   const pages = {
     "#/": "No sources",
     "#/entities": "No entity types are configured",
@@ -34,7 +34,8 @@ test("a server with nothing in it says so on every page, and has no demo", async
     "#/dead-letters": "No source has a feed",
     "#/demo": "No such page",
     "#/memories/%E0": "No such page",
-    "#/memories/nonsense": "unknown_memory",
+    "#/memories/nonsense": "There is no such memory",
+    "#/review": "Nothing to review",
     "#/memories?q=x&state=all": "one state at a time",
   };
   await visit(browser, service, "", async (page) => {
@@ -64,7 +65,7 @@ test("a key is asked for, checked, kept for the tab, and dropped when it is revo
     await counts(button(page, "Approve"), 0);
     await page.reload();
     await go(page, "#/dead-letters");
-    await shows(page.getByRole("alert"), "Forbidden", "needs the scope admin");
+    await shows(page.getByRole("alert"), "This key may not do that", "needs the scope admin");
     assert.equal(await page.evaluate("localStorage.length + document.cookie.length"), 0);
 
     await button(page, "Forget key").click();
@@ -132,7 +133,7 @@ test("an open page shows a change without reading the source, and drops what is 
     await go(page, `#/memories/${id}`);
     await shows(page.locator(".statement"), "Private.");
     await service.call("/v1/erase", { entity: "account:a" });
-    await shows(page.getByRole("alert"), "unknown_memory");
+    await shows(page.getByRole("alert"), "There is no such memory");
     await counts(page.getByText("Private."), 0);
   });
 });

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
-import { button, card, counts, go, launch, link, passesAxe, row, shows, visit } from "./browser.js";
+import { button, card, counts, go, launch, link, passesAxe, row, shows, submit, visit } from "./browser.js";
 import { eventually, startService } from "./servers.js";
 
 let browser, service;
@@ -12,14 +12,12 @@ before(async () => {
 });
 after(() => Promise.all([browser?.close(), service?.remove()]));
 
-const inDialog = (page, name) => button(page.getByRole("dialog"), name);
 const quarantined = (text) => service.remember({ text, provenance: { origin: "web" } });
 const onPlan = (id) => ({ entity: `account:${id}`, field: "plan" });
-const latest = async (id) => service.memory((await service.memory(id)).superseded_by);
 
 async function saveCorrection(page, text) {
   await page.getByLabel("Text", { exact: true }).fill(text);
-  await inDialog(page, "Save correction").click();
+  await submit(page, "Save correction");
   await shows(page.locator(".statement"), text);
 }
 
@@ -30,10 +28,10 @@ test("the queue approves one memory and retracts another", async () => {
     await button(row(page, "Likes blue."), "Approve").click();
     await page.getByLabel("Reason").fill("Checked by phone");
     await passesAxe(page);
-    await inDialog(page, "Approve").click();
+    await submit(page, "Approve");
     await counts(row(page, "Likes blue."), 0);
     await button(row(page, "Owes nothing."), "Retract").click();
-    await inDialog(page, "Retract").click();
+    await submit(page, "Retract");
     await shows(page.locator("main"), "Nothing is waiting");
     await go(page, `#/memories/${good}`);
     await shows(card(page, "History"), /Written by .* Approved by .* Checked by phone/);
@@ -46,7 +44,7 @@ test("a correction keeps what the memory had, and rests on the present values", 
   const premise = await service.remember({ text: "Has a contract." });
   const depends_on = [
     onPlan("a"),
-    { entity: "account:a", relation: "orders" },
+    { entity: "account:a", relation: "orders", where: { status: "open" }, fields: ["total"] },
     { entity: "account:a", field: "balance", unless: { op: ">", value: 100 } },
     { memory: premise },
   ];
@@ -59,7 +57,7 @@ test("a correction keeps what the memory had, and rests on the present values", 
     metadata: { n: 1 },
   };
   const id = await service.remember({ text: "On Growth.", depends_on, provenance: { ref: "call:7" }, ...kept });
-  service.sql("INSERT INTO orders VALUES (1, 'a', 'open')");
+  service.sql("INSERT INTO orders VALUES (1, 'a', 'open', 5)");
   await service.setAccount("a", "Enterprise");
 
   await visit(browser, service, `#/memories/${id}`, async (page) => {
@@ -75,13 +73,14 @@ test("a correction keeps what the memory had, and rests on the present values", 
     await shows(page.locator("main"), "This memory is superseded");
     await counts(button(page, "Correct"), 0);
   });
-  const revision = await latest(id);
+  const revision = await service.latest(id);
   assert.deepEqual({ ...revision, ...kept }, revision);
   assert.deepEqual(revision.provenance, { origin: "review", ref: "call:7" });
   assert.deepEqual(
     revision.depends_on.map((on) => on.field ?? on.relation),
     ["plan", "orders", "balance"],
   );
+  assert.deepEqual([revision.depends_on[1].where, revision.depends_on[1].fields], [{ status: "open" }, ["total"]]);
 });
 
 test("a correction is stale if the source changes while it is typed", async () => {
@@ -91,8 +90,11 @@ test("a correction is stale if the source changes while it is typed", async () =
     await button(page, "Correct").click();
     await shows(page.getByRole("dialog"), "= Starter");
     await service.setAccount("b", "Growth");
-    await saveCorrection(page, "On Starter.");
-    await shows(page.locator(".statement"), "Stale", "was Starter, now Growth");
+    await page.getByLabel("Text", { exact: true }).fill("On Starter.");
+    await submit(page, "Save correction");
+    await shows(page.getByRole("dialog"), "Corrected, but it is stale", "was Starter, now Growth");
+    await submit(page, "Close");
+    await shows(page.locator(".statement"), "On Starter.", "Stale");
   });
 });
 
@@ -115,7 +117,7 @@ test("a correction keeps a claim and an any-change pin, and drops a deleted enti
     await button(page, "Correct").click();
     await saveCorrection(page, "One grows.");
   });
-  const revision = await latest(id);
+  const revision = await service.latest(id);
   assert.deepEqual([revision.claim, revision.changes], [claim, []]);
   assert.deepEqual(
     revision.depends_on.map((on) => on.any_change),
@@ -129,11 +131,11 @@ test("a refused correction shows the problem, and keeps what was typed", async (
     await button(page, "Correct").click();
     await page.getByLabel("Text", { exact: true }).fill("Mine.");
     await service.remember({ text: "Theirs.", supersedes: id });
-    await inDialog(page, "Save correction").click();
-    await shows(page.getByRole("dialog").getByRole("alert"), "superseded");
+    await submit(page, "Save correction");
+    await shows(page.getByRole("dialog").getByRole("alert"), "A newer memory has replaced this one");
     assert.equal(await page.getByLabel("Text", { exact: true }).inputValue(), "Mine.");
   });
-  assert.equal((await latest(id)).text, "Theirs.");
+  assert.equal((await service.latest(id)).text, "Theirs.");
 });
 
 test("a correction whose answer is lost can be sent again, and is written once", async () => {
@@ -143,7 +145,7 @@ test("a correction whose answer is lost can be sent again, and is written once",
     await page.route("**/v1/memories", loseAnswer, { times: 1 });
     await button(page, "Correct").click();
     await page.getByLabel("Text", { exact: true }).fill("Only once.");
-    await inDialog(page, "Save correction").click();
+    await submit(page, "Save correction");
     await shows(page.getByRole("dialog").getByRole("alert"), "not answering");
     await saveCorrection(page, "Only once.");
   });
@@ -157,10 +159,10 @@ test("confirming a stale memory makes it fresh, and retracting it ends it", asyn
   await visit(browser, service, `#/memories/${id}`, async (page) => {
     await shows(page.locator(".statement"), "Stale");
     await button(page, "Confirm").click();
-    await inDialog(page, "Confirm").click();
+    await submit(page, "Confirm");
     await shows(page.locator(".statement"), "Fresh");
     await button(page, "Retract").click();
-    await inDialog(page, "Retract").click();
+    await submit(page, "Retract");
     await shows(page.locator("main"), "This memory is retracted");
   });
   assert.equal((await service.memory(id)).state, "retracted");
@@ -193,10 +195,11 @@ test("a review needs only the keyboard, and new rows do not move the focus", asy
     assert.equal((await service.memory(id)).state, "quarantined");
 
     await page.keyboard.press("Space");
+    await page.getByRole("dialog").waitFor();
     await page.keyboard.type("Looks right");
     await page.keyboard.press("Enter");
     await shows(page.getByRole("status"), "Approved");
-    await counts(page.locator("main:focus"), 1);
+    await shows(focused(page), "A newcomer.");
     assert.equal((await service.memory(newcomer)).state, "quarantined");
   });
   assert.equal((await service.call(`/v1/memories/${id}/history`)).acts[0].note, "Looks right");
@@ -207,9 +210,9 @@ test("a long list comes in pages", async () => {
   await service.call("/v1/memories/batch", { memories });
   await visit(browser, service, "#/memories?user_id=many", async (page) => {
     await counts(page.locator(".memories li"), 25);
-    await link(page, "Older").click();
+    await link(page, "Next").click();
     await counts(page.locator(".memories li"), 5);
-    await link(page, "Newest").click();
+    await link(page, "Previous").click();
     await counts(link(page, "Note 29."), 1);
   });
 });

@@ -15,8 +15,8 @@ assert(BINARY, "set DRIFTLINE_BIN to the path of the driftline binary");
 export const DEADLINE_MS = 30_000;
 
 /** Polls until `check` stops throwing. */
-export async function eventually(check) {
-  const deadline = Date.now() + DEADLINE_MS;
+export async function eventually(check, patience = DEADLINE_MS) {
+  const deadline = Date.now() + patience;
   for (;;) {
     try {
       return await check();
@@ -27,7 +27,7 @@ export async function eventually(check) {
   }
 }
 
-async function freePort() {
+export async function freePort() {
   const probe = createServer().listen(0, "127.0.0.1");
   await once(probe, "listening");
   const { port } = probe.address();
@@ -110,12 +110,16 @@ source = "shop"
 table = "accounts"
 key = "id"
 expose = "all"
+volatility = "slow"
+find_by = [["lower(email)"], ["plan", "balance"]]
+fields = { balance = { volatility = "fast" } }
 
 [entities.order]
 source = "shop"
 table = "orders"
 key = "id"
 expose = "all"
+find_by = [["status"], ["total"]]
 belongs_to = { account = { by = "account_id", as = "orders" } }
 `;
 
@@ -126,7 +130,8 @@ with sqlite3.connect(sys.argv[1]) as db:
 `;
 
 class Service extends Server {
-  #offset = 0;
+  #offsets = new Map();
+  #position = 0;
 
   constructor(port, folder) {
     const config = join(folder, "driftline.toml");
@@ -140,13 +145,36 @@ class Service extends Server {
 
   /** Writes an account to the source, and reports the write. */
   async setAccount(id, plan, balance = "0") {
-    this.sql("INSERT OR REPLACE INTO accounts VALUES (?, ?, ?)", id, plan, balance);
+    this.sql("INSERT OR REPLACE INTO accounts VALUES (?, ?, ?, ?)", id, plan, balance, `${id}@example.com`);
     await this.call("/v1/invalidate", { entities: [`account:${id}`] });
   }
 
-  pushRecord(payload) {
-    const record = { topic: "shop.public.other", partition: 0, offset: this.#offset++, payload };
-    return this.call("/v1/feeds/shop/records", record);
+  pushRecord(payload, { source = "shop", table = "other", key } = {}) {
+    const topic = `${source}.public.${table}`;
+    const offset = this.#offsets.get(topic) ?? 0;
+    this.#offsets.set(topic, offset + 1);
+    return this.call(`/v1/feeds/${source}/records`, { topic, partition: 0, offset, key, payload });
+  }
+
+  /** Sends Debezium's event for a row that has just been written. */
+  pushRow(source, table, after) {
+    const origin = { connector: "postgresql", schema: "public", table, ts_ms: Date.now(), lsn: ++this.#position };
+    const payload = { op: "u", after, source: origin, ts_ms: Date.now() };
+    return this.pushRecord(payload, { source, table, key: { id: after.id } });
+  }
+
+  /** Writes memories in batches, and gives their ids. */
+  async rememberAll(memories) {
+    const ids = [];
+    for (let start = 0; start < memories.length; start += 100) {
+      const { results } = await this.call("/v1/memories/batch", { memories: memories.slice(start, start + 100) });
+      ids.push(...results.map((result) => result.id ?? assert.fail(JSON.stringify(result))));
+    }
+    return ids;
+  }
+
+  async latest(id) {
+    return this.memory((await this.memory(id)).superseded_by);
   }
 
   keys(...args) {
@@ -159,13 +187,15 @@ class Service extends Server {
   }
 }
 
-export async function startService({ withSource = true } = {}) {
-  const [port, folder] = [await freePort(), mkdtempSync(join(tmpdir(), "driftline-console-"))];
+/** @param {{ withShop?: boolean, config?: string }} [options] `config` has further tables of the configuration. */
+export async function startService({ withShop = true, config = "" } = {}) {
+  const port = await freePort();
+  const folder = mkdtempSync(join(tmpdir(), "driftline-console-"));
   const service = new Service(port, folder);
   const base = `server.listen = "127.0.0.1:${port}"\nstore.url = "sqlite://${folder}/driftline.db"\n`;
-  writeFileSync(service.config, base + (withSource ? SHOP(folder) : ""));
-  service.sql("CREATE TABLE accounts (id TEXT PRIMARY KEY, plan TEXT, balance INTEGER)");
-  service.sql("CREATE TABLE orders (id INTEGER PRIMARY KEY, account_id TEXT, status TEXT)");
+  writeFileSync(service.config, base + (withShop ? SHOP(folder) : "") + config);
+  service.sql("CREATE TABLE accounts (id TEXT PRIMARY KEY, plan TEXT, balance INTEGER, email TEXT)");
+  service.sql("CREATE TABLE orders (id INTEGER PRIMARY KEY, account_id TEXT, status TEXT, total INTEGER)");
   await service.start();
   return service;
 }

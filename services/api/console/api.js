@@ -1,6 +1,7 @@
 // The routes that the console calls.
 
-/** @import { DeadLetter, Demo, History, Lookup, Memories, Memory, Relation, Status } from "./types.js" */
+/** @import { DeadLetter, Demo, Found, History, Lookup, Memories, Memory } from "./types.js" */
+/** @import { Relation, Reviewed, Saved, Status, Target } from "./types.js" */
 /** @import { Parameters, ProblemDocument } from "./http.js" */
 import { Problem, request } from "./http.js";
 
@@ -70,6 +71,11 @@ export function relation(entity, name, query) {
   return reading(request(["v1", "knowledge", type, id, name], { query: { ...query, after } }));
 }
 
+/** @param {string} type @param {Record<string, unknown>} where @param {number} limit @returns {Promise<Found>} */
+export function find(type, where, limit) {
+  return reading(request(["v1", "knowledge", "find"], { body: { type, where, limit, after } }));
+}
+
 /** @param {Terms & Parameters} query @returns {Promise<Memories>} */
 export function memories(query) {
   return reading(request(["v1", "memories"], { query: { ...query, after } }));
@@ -90,15 +96,16 @@ export function history(id) {
   return reading(request(["v1", "memories", id, "history"], { query: { ...WATCH, after } }));
 }
 
-/** @param {string} id @param {"approve" | "retract" | "confirm"} action @param {string} [reason] */
-export async function review(id, action, reason) {
-  await writing(request(["v1", "memories", id, action], { body: { reason } }));
+/**
+ * @param {string} id @param {"approve" | "retract" | "confirm"} action
+ * @param {{ reason?: string, observed?: (Target & { observed: unknown })[], replaces?: string | null }} body
+ * @returns {Promise<Reviewed>}
+ */
+export function review(id, action, body) {
+  return writing(request(["v1", "memories", id, action], { body }));
 }
 
-/**
- * @param {object} body @param {string} idempotencyKey
- * @returns {Promise<{ id: string, outcome: "created" | "duplicate" | "quarantined", receipt: { token: string } }>}
- */
+/** @param {object} body @param {string} idempotencyKey @returns {Promise<Saved>} */
 export function write(body, idempotencyKey) {
   return writing(request(["v1", "memories"], { body, headers: { "Idempotency-Key": idempotencyKey } }));
 }

@@ -31,6 +31,11 @@ export function parse(text) {
   return JSON.parse(text, revive);
 }
 
+/** @param {unknown} a @param {unknown} b */
+export function isSame(a, b) {
+  return JSON.stringify(a) === JSON.stringify(b);
+}
+
 /** @param {unknown} value */
 export function isNumber(value) {
   return typeof value === "number" || value instanceof Exact;

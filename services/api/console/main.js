@@ -13,20 +13,24 @@ import { memoriesPage } from "./pages/memories.js";
 import { memoryPage } from "./pages/memory.js";
 import { overviewPage } from "./pages/overview.js";
 import { quarantinePage } from "./pages/quarantine.js";
+import { reviewPage } from "./pages/review.js";
 import { icon } from "./parts/icons.js";
 import { button, empty, heading } from "./parts/layout.js";
 import { live } from "./parts/live.js";
 import { stored } from "./parts/values.js";
-import { status } from "./server.js";
+import { enterPlace, leavePlace } from "./place.js";
+import { status, unhealthySources } from "./server.js";
+import { count } from "./words.js";
 
 /** @typedef {(visit: Visit) => Page} Builder */
 
 /** @type {{ path: string, label: string, icon: Parameters<typeof icon>[0], page: Builder, item?: Builder }[]} */
 const SECTIONS = [
   { path: "", label: "Overview", icon: "pulse", page: overviewPage },
+  { path: "review", label: "Review", icon: "inbox", page: reviewPage },
+  { path: "quarantine", label: "Quarantine", icon: "shield", page: quarantinePage },
   { path: "entities", label: "Entities", icon: "table", page: entitiesPage, item: entityPage },
   { path: "memories", label: "Memories", icon: "note", page: memoriesPage, item: memoryPage },
-  { path: "quarantine", label: "Quarantine", icon: "shield", page: quarantinePage },
   { path: "dead-letters", label: "Dead letters", icon: "letter", page: deadLettersPage },
   { path: "demo", label: "Sample CRM", icon: "play", page: demoPage },
 ];
@@ -87,9 +91,11 @@ function drawFrame() {
 
   const { data, isLive } = status;
   const state = { locked: "Key needed", connecting: "Connecting", open: isLive ? "Live" : "Not live" }[phase()];
+  const unhealthy = isLive ? unhealthySources().length : 0;
   patch(
     byId("connection"),
     h("p", { class: isLive ? "state on" : "state" }, state),
+    unhealthy > 0 && h("a", { class: "alarm", href: "#/" }, `${count(unhealthy, "source")} in trouble`),
     data && h("p", {}, stored(data.caller.name), " · ", stored(data.caller.tenant)),
     data && h("p", {}, `Version ${data.version}`),
     data && hasKey() && button("Forget key", forgetKey),
@@ -119,8 +125,10 @@ function placeFocus(id = "") {
 
 addEventListener("hashchange", () => {
   const focused = document.activeElement;
+  leavePlace();
   drawPage();
   placeFocus(focused?.closest("form") ? focused.id : undefined);
+  enterPlace(visit.signal);
 });
 status.addEventListener("change", () => {
   const before = shownPhase;

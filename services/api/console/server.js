@@ -30,6 +30,10 @@ export function sources() {
   return status.data?.sources ?? [];
 }
 
+export function unhealthySources() {
+  return sources().filter((source) => source.health.state !== "ok");
+}
+
 export function entityTypes() {
   return sources().flatMap((source) => source.types);
 }

@@ -48,9 +48,22 @@ export function percent(fraction) {
   return `${Number((Number(fraction) * 100).toFixed(1))}%`;
 }
 
+/** A budget is exact, so it takes the largest unit that divides it. @param {number} seconds */
+export function exactDuration(seconds) {
+  if (seconds >= 3600 && seconds % 3600 === 0) return `${seconds / 3600} h`;
+  if (seconds >= 60 && seconds % 60 === 0) return `${seconds / 60} min`;
+  return `${seconds} s`;
+}
+
 /** @param {number} number @param {string} noun */
-export function count(number, noun) {
-  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+export function count(number, noun, plural = `${noun}s`) {
+  return `${number.toLocaleString("en")} ${number === 1 ? noun : plural}`;
+}
+
+/** @param {number} number @param {string} [kind] Such as "stale". */
+export function countMemories(number, kind) {
+  const prefix = kind ? `${kind} ` : "";
+  return count(number, `${prefix}memory`, `${prefix}memories`);
 }
 
 /** @param {string} text */

@@ -2,15 +2,19 @@
 
 /** @import { Change, Dependency, Memory, Page, Visit } from "../types.js" */
 import * as api from "../api.js";
+import { budgetOf, memoryBudget } from "../catalog.js";
 import { h } from "../dom.js";
+import { changedSinceLine, changedTo, changeLines, changeOn, markedText } from "../parts/changes.js";
+import { heldContent } from "../parts/held.js";
 import { historyCard } from "../parts/history.js";
 import { card, facts, heading, note, notice, table } from "../parts/layout.js";
 import { live, recheckButton } from "../parts/live.js";
-import { changedTo, changeLines, stateTag } from "../parts/memory-list.js";
-import { reviewButtons } from "../parts/review.js";
-import { ago, entityLink, memoryHref, memoryLink, stored, targetLink, value, verdict, when } from "../parts/values.js";
+import { stateTag } from "../parts/memory-list.js";
+import { ago, budgeted, entityLink, memoryHref, memoryLink, stored, targetLink, value, when } from "../parts/values.js";
+import { navigate } from "../place.js";
+import { reviewButtons } from "../review/buttons.js";
 import { Watch } from "../watch.js";
-import { capitalize, explain, percent } from "../words.js";
+import { capitalize, exactDuration, explain, percent } from "../words.js";
 
 /** @typedef {Map<string, string>} Texts The text of other memories, by id. */
 
@@ -37,10 +41,16 @@ function statement(memory) {
   return h(
     "section",
     { class: "card statement", "data-key": "statement" },
-    h("blockquote", {}, stored(memory.text)),
-    h("p", { class: "judgement" }, verdict(memory), stateTag(memory), judgement),
+    h("blockquote", {}, markedText(memory)),
+    h("p", { class: "judgement" }, budgeted(memory, memoryBudget(memory)), stateTag(memory), judgement),
     changeLines(memory),
-    h("div", { class: "actions" }, reviewButtons(memory)),
+    changedSinceLine(memory),
+    memory.state === "quarantined" && heldContent(memory),
+    h(
+      "div",
+      { class: "actions" },
+      reviewButtons(memory, (id) => navigate(memoryHref(id))),
+    ),
   );
 }
 
@@ -61,9 +71,9 @@ function present(change) {
 }
 
 /** @param {Memory} memory */
-function mentionsTable({ mentions = [], changes }) {
-  const rows = mentions.map((mention, n) => {
-    const change = changes.find(({ entity, field }) => entity === mention.entity && field === mention.field);
+function mentionsTable(memory) {
+  const rows = (memory.mentions ?? []).map((mention, n) => {
+    const change = changeOn(memory, mention);
     const words = ["“", stored(mention.words), "”"];
     return { key: String(n), cells: [targetLink(mention), value(mention.observed), present(change), words] };
   });
@@ -71,25 +81,24 @@ function mentionsTable({ mentions = [], changes }) {
 }
 
 /** @param {Memory} memory @param {Texts} texts */
-function dependenciesTable({ depends_on, changes }, texts) {
-  const rows = depends_on.map((on, n) => {
-    const change = changes.find(
-      ({ entity, field, relation, memory }) =>
-        entity === on.entity && field === on.field && relation === on.relation && memory === on.memory,
-    );
-    const watermark = on.watermark !== undefined && h("code", {}, String(on.watermark));
-    return {
-      key: String(n),
-      cells: [on.memory ? premiseLink(on.memory, texts) : targetLink(on), pinned(on), present(change), watermark],
-    };
+function dependenciesTable(memory, texts) {
+  const rows = memory.depends_on.map((on, n) => {
+    const name = on.memory ? premiseLink(on.memory, texts) : targetLink(on);
+    const budget = budgetOf(on);
+    const now = present(changeOn(memory, on));
+    return { key: String(n), cells: [name, pinned(on), now, budget === undefined ? "Its own" : exactDuration(budget)] };
   });
-  return rows.length > 0 && table("Dependencies", ["Dependency", "Was", "Now", "Watermark then"], rows);
+  return rows.length > 0 && table("Dependencies", ["Dependency", "Was", "Now", "Budget"], rows);
 }
 
 /** @param {Memory} memory @param {Texts} texts */
 function dependenciesCard(memory, texts) {
   const tables = [dependenciesTable(memory, texts), mentionsTable(memory)];
-  const nothing = note("It declares nothing and mentions no value, so no change in a source can make it stale.");
+  const nothing = note(
+    memory.grounding === "pending"
+      ? "It declares nothing, and its text has yet to be matched against the source."
+      : "It declares nothing and mentions no value, so no change in a source can make it stale.",
+  );
   return card("What it rests on", null, tables.some(Boolean) ? tables : nothing);
 }
 

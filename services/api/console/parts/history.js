@@ -3,6 +3,7 @@
 /** @import { Act, History, Memory } from "../types.js" */
 /** @import { Child } from "../dom.js" */
 import { h } from "../dom.js";
+import { changeLine } from "./changes.js";
 import { card } from "./layout.js";
 import { memoryHref, memoryLink, stored, tag, when } from "./values.js";
 
@@ -18,18 +19,19 @@ const DEEDS = new Map([
 /** @param {string} at @param {string} deed @param {string} author @param {Child} mark @param {Child} detail */
 function event(at, deed, author, mark, detail) {
   const head = h("p", { class: "deed" }, h("span", {}, h("b", {}, deed), " by ", stored(author)), mark, when(at));
-  return { at, item: h("li", { "data-key": `${at} ${deed}` }, head, detail && h("p", {}, detail)) };
+  return { at, item: h("li", { "data-key": `${at} ${deed}` }, head, detail) };
 }
 
 /** @param {Memory} revision @param {boolean} isFirst @param {boolean} isShown */
 function revisionEvent({ id, text, author, created_at }, isFirst, isShown) {
   const words = h(isShown ? "span" : "a", { class: "clamped", href: !isShown && memoryHref(id) }, stored(text));
-  return event(created_at, isFirst ? "Written" : "Revised", author, isShown && tag("this revision"), words);
+  return event(created_at, isFirst ? "Written" : "Revised", author, isShown && tag("this revision"), h("p", {}, words));
 }
 
 /** @param {Act} act */
-function actEvent({ at, action, author, note, counted }) {
-  const detail = note && (action === "replace" ? ["With ", memoryLink(note)] : stored(note));
+function actEvent({ at, action, author, note, counted, changes = [] }) {
+  const remark = note && h("p", {}, action === "replace" ? ["With ", memoryLink(note)] : stored(note));
+  const detail = [remark, changes.map(changeLine)];
   return event(at, DEEDS.get(action) ?? action, author, counted && tag("independent evidence"), detail);
 }
 

@@ -3,8 +3,7 @@
 /** @import { Attributes, Child, Children } from "../dom.js" */
 /** @import { Problem } from "../http.js" */
 import { h } from "../dom.js";
-import { queryString } from "../http.js";
-import { capitalize } from "../words.js";
+import { describe, sentence } from "../problems.js";
 
 /** @param {Child} title @param {Child} [summary] @param {Child} [actions] */
 export function heading(title, summary, actions) {
@@ -30,10 +29,10 @@ export function table(label, columns, rows) {
       "tr",
       { "data-key": key },
       h("th", { scope: "row" }, first),
-      rest.map((cell) => h("td", {}, cell)),
+      rest.map((cell, n) => h("td", { "data-label": columns[n + 1] }, h("div", {}, cell))),
     ),
   );
-  // It scrolls sideways on a narrow screen, so the keyboard must be able to reach it.
+  // It scrolls sideways if it is too wide, so the keyboard must be able to reach it.
   const frame = { class: "scroll", tabindex: 0, role: "group", "aria-label": label };
   return h("div", frame, h("table", { "aria-label": label }, h("thead", {}, head), h("tbody", {}, body)));
 }
@@ -61,14 +60,17 @@ export function notice(title, ...text) {
   return h("div", { class: "notice", "data-key": title }, h("strong", {}, title), h("p", {}, text));
 }
 
+/** A message of the server's as a sentence. It puts commands between backticks. @param {string} message */
+export function serverText(message) {
+  const parts = sentence(message).split(/`([^`]+)`/);
+  return parts.map((part, n) => (n % 2 ? h("code", {}, part) : part));
+}
+
 /** @param {Problem} problem */
-export function problemNotice({ title, message, code }) {
-  // The server puts commands between backticks.
-  const detail = capitalize(message)
-    .split(/`([^`]+)`/)
-    .map((part, n) => (n % 2 ? h("code", {}, part) : part));
-  const head = h("strong", {}, title, code && code !== title.toLowerCase() && [" ", h("code", {}, code)]);
-  return h("div", { class: "notice error", role: "alert", "data-key": "problem" }, head, h("p", {}, detail));
+export function problemNotice(problem) {
+  const { title, detail } = describe(problem);
+  const attributes = { class: "notice error", role: "alert", "data-key": "problem" };
+  return h("div", attributes, h("strong", {}, title), h("p", {}, serverText(detail)));
 }
 
 /** @param {string} label @param {() => unknown} onclick @param {"plain" | "primary" | "danger"} tone */
@@ -103,13 +105,4 @@ export function form(attributes, submit, ...controls) {
     void submit();
   });
   return element;
-}
-
-/** @param {string} href @param {URLSearchParams} query @param {string | null | undefined} next */
-export function pager(href, query, next) {
-  /** @param {string} label @param {string | null} cursor */
-  const link = (label, cursor) =>
-    h("a", { class: "button", href: href + queryString({ ...Object.fromEntries(query), cursor }) }, label);
-  const links = [query.has("cursor") && link("Newest", null), next && link("Older", next)];
-  return links.some(Boolean) && h("div", { class: "pager" }, links);
 }

@@ -6,6 +6,7 @@
 /** @import { Watch } from "../watch.js" */
 import { RECHECK } from "../api.js";
 import { h, patch } from "../dom.js";
+import { describe } from "../problems.js";
 import { status } from "../server.js";
 import { toast } from "./dialog.js";
 import { button, note, problemNotice } from "./layout.js";
@@ -13,7 +14,7 @@ import { when } from "./values.js";
 
 /** @param {{ loadedAt: number, problem?: Problem }} watch */
 function notLive({ loadedAt, problem }) {
-  const cause = problem ? `${problem.title}${problem.code ? `: ${problem.message}` : ""}.` : "No new answer has come.";
+  const cause = problem ? `${describe(problem).title}.` : "No new answer has come.";
   const since = when(new Date(loadedAt).toISOString());
   const text = h("p", {}, `${cause} This is how things stood at `, since, ". The console keeps trying.");
   return h("div", { class: "notice error", role: "alert", "data-key": "not live" }, h("strong", {}, "Not live"), text);

@@ -1,27 +1,12 @@
 // Memories in a list, each with its verdict and what has changed under it.
 
-/** @import { Change, Memory } from "../types.js" */
+/** @import { Memory } from "../types.js" */
+/** @import { Child } from "../dom.js" */
+import { memoryBudget } from "../catalog.js";
 import { h } from "../dom.js";
 import { capitalize, percent } from "../words.js";
-import { ago, entityLink, memoryHref, stored, tag, targetLink, value, verdict } from "./values.js";
-
-/** @param {Change} change */
-export function changedTo({ memory, gone, relation, now }) {
-  if (memory) return "no longer in use";
-  if (gone) return "deleted";
-  return relation ? "changed" : value(now, "not read yet");
-}
-
-/** @param {Change} change */
-function changeLine(change) {
-  const was = change.field !== undefined && change.was !== undefined && [" was ", h("del", {}, value(change.was)), ","];
-  return h("p", { class: "change" }, targetLink(change), was, " now ", h("ins", {}, changedTo(change)));
-}
-
-/** @param {Memory} memory */
-export function changeLines(memory) {
-  return memory.changes.map(changeLine);
-}
+import { changedSinceLine, changeLines, markedText, reasonLine } from "./changes.js";
+import { ago, budgeted, entityLink, memoryHref, stored, tag } from "./values.js";
 
 /** @param {Memory} memory */
 export function stateTag({ state }) {
@@ -37,25 +22,35 @@ export function byline(memory, about) {
     `${percent(memory.confidence)} confidence`,
     ["By ", stored(memory.author), ", ", ago(memory.created_at)],
   ];
+  const spans = parts.map((part) => part && h("span", {}, part));
+  return h("p", { class: "byline" }, spans);
+}
+
+/**
+ * @typedef {object} ListOptions
+ * @property {(memory: Memory) => Child} [actions]
+ * @property {number} [budget] In seconds, if the memories were judged under another than their own.
+ * @property {boolean} [brief] Only the text and its changes.
+ */
+
+/** @param {Memory} memory @param {ListOptions} options */
+function row(memory, { actions, budget, brief }) {
+  const text = h("a", { class: "memory-text clamped", href: memoryHref(memory.id) }, markedText(memory));
+  const about = memory.changes.some(({ entity }) => entity === memory.about) ? undefined : memory.about;
+  const ownBudget = memoryBudget(memory);
+  const verdict = budgeted(memory, ownBudget === undefined ? undefined : (budget ?? ownBudget));
+  const details = !brief && [changedSinceLine(memory), byline(memory, about)];
   return h(
-    "p",
-    { class: "byline" },
-    parts.map((part) => part && h("span", {}, part)),
+    "li",
+    { "data-key": memory.id },
+    h("div", { class: "marks" }, verdict, stateTag(memory)),
+    h("div", { class: "lines" }, text, changeLines(memory), reasonLine(memory), details),
+    actions && h("div", { class: "actions" }, actions(memory)),
   );
 }
 
-/** @param {Memory[]} memories */
-export function memoryList(memories) {
-  const rows = memories.map((memory) => {
-    const text = h("a", { class: "memory-text clamped", href: memoryHref(memory.id) }, stored(memory.text));
-    const about = memory.changes.some(({ entity }) => entity === memory.about) ? undefined : memory.about;
-    const marks = h("div", { class: "marks" }, verdict(memory), stateTag(memory));
-    return h(
-      "li",
-      { "data-key": memory.id },
-      marks,
-      h("div", { class: "lines" }, text, changeLines(memory), byline(memory, about)),
-    );
-  });
-  return h("ul", { class: "rows memories" }, rows);
+/** @param {Memory[]} memories @param {ListOptions} [options] */
+export function memoryList(memories, options = {}) {
+  const rows = memories.map((memory) => row(memory, options));
+  return h("ul", { class: options.actions ? "rows memories queue" : "rows memories" }, rows);
 }

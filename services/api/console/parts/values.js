@@ -3,33 +3,41 @@
 /** @import { Judged, Target } from "../types.js" */
 import { splitEntity } from "../api.js";
 import { h } from "../dom.js";
+import { codePoints, hiddenText, splitInvisible } from "../invisible.js";
 import { entityTypes, serverNow } from "../server.js";
-import { capitalize, duration, explain } from "../words.js";
+import { capitalize, duration, exactDuration, explain } from "../words.js";
 import { icon } from "./icons.js";
 
-// Joiners and direction marks are left alone, since ordinary Persian, Hebrew and emoji need them.
-const INVISIBLE = /((?:(?![\t\n\r\u200c-\u200f\u061c])[\p{Cc}\p{Cf}])+)/u;
+/** @typedef {{ strict?: boolean }} Scrutiny `strict` also names the invisible characters that ordinary writing needs. */
 
 /** @param {string} characters */
-function codePoints(characters) {
-  const hex = [...characters].map((character) => character.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0"));
-  return h("span", { class: "invisible", title: "Invisible characters" }, `U+${hex.join(" U+")}`);
+function invisibleRun(characters) {
+  const spelled = hiddenText(characters);
+  const label = spelled ? `${codePoints(characters)}, which spell “${spelled}”` : codePoints(characters);
+  return h("span", { class: "invisible", title: "Invisible characters" }, label);
 }
 
-/** Someone else's text. A reviewer must see all that a model would, so invisible characters are named. @param {string} text */
-export function stored(text) {
-  return h(
-    "bdi",
-    { class: "stored" },
-    text.split(INVISIBLE).map((part, n) => (n % 2 ? codePoints(part) : part)),
-  );
+/** @param {string} text @param {Scrutiny} [scrutiny] */
+export function revealed(text, { strict = false } = {}) {
+  return splitInvisible(text, strict).map((run) => (run.isInvisible ? invisibleRun(run.text) : run.text));
 }
 
-/** @param {unknown} json @param {string} missing What to say if there is no value. Null is a value. */
-export function value(json, missing = "not known") {
+/**
+ * Someone else's text. A reviewer must see all that a model would, so invisible characters are named.
+ * @param {string} text @param {Scrutiny} [scrutiny]
+ */
+export function stored(text, scrutiny) {
+  return h("bdi", { class: "stored" }, revealed(text, scrutiny));
+}
+
+/**
+ * @param {unknown} json @param {string} missing What to say if there is no value. Null is a value.
+ * @param {Scrutiny} [scrutiny]
+ */
+export function value(json, missing = "not known", scrutiny) {
   if (json === undefined) return h("span", { class: "absent" }, missing);
-  if (typeof json === "string" && json.trim()) return stored(json);
-  return h("code", {}, stored(JSON.stringify(json, null, 2)));
+  if (typeof json === "string" && json.trim()) return stored(json, scrutiny);
+  return h("code", {}, stored(JSON.stringify(json, null, 2), scrutiny));
 }
 
 /** @param {string} instant */
@@ -53,7 +61,15 @@ export function verdict(judged) {
   return h("span", { class: `verdict ${freshness}`, title: explain(judged) || null }, icon(freshness), label);
 }
 
-/** @param {string} label @param {"plain" | "warning"} tone */
+/** A verdict, and the budget that it was given under. @param {Judged} judged @param {number | undefined} seconds */
+export function budgeted(judged, seconds) {
+  const hint = "Evidence that is older than the budget does not count as fresh.";
+  const budget =
+    seconds !== undefined && h("span", { class: "budget", title: hint }, `${exactDuration(seconds)} budget`);
+  return h("span", { class: "budgeted" }, verdict(judged), " ", budget);
+}
+
+/** @param {string} label @param {"plain" | "warning" | "good" | "bad"} tone */
 export function tag(label, tone = "plain") {
   return h("span", { class: `tag ${tone}` }, capitalize(label));
 }
