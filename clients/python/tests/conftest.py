@@ -2,12 +2,13 @@ import asyncio
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import pytest
-from servers import Proxy, Server, proxying, serving
+from servers import PATIENCE, Proxy, Server, proxying, serving
 
-from driftline import AsyncDriftline, Driftline
+from driftline import AsyncChanges, AsyncDriftline, Driftline
+from driftline.events import ChangeEvent
 
 Connect = Callable[..., Driftline]
 
@@ -22,6 +23,31 @@ class Awaited:
     def __getattr__(self, name: str) -> Any:
         member = getattr(self._client, name)
         return (lambda *args, **kwargs: self._runner.run(member(*args, **kwargs))) if callable(member) else member
+
+    def changes(self, **options: Any) -> "AwaitedChanges":
+        return AwaitedChanges(self._runner.run(self._client.changes(**options)), self._runner)
+
+
+class AwaitedChanges:
+    def __init__(self, stream: AsyncChanges, runner: asyncio.Runner) -> None:
+        self._stream = stream
+        self._runner = runner
+
+    @property
+    def last_event_id(self) -> str | None:
+        return self._stream.last_event_id
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> ChangeEvent:
+        return self._runner.run(asyncio.wait_for(anext(self._stream), PATIENCE))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._runner.run(self._stream.aclose())
 
 
 @pytest.fixture(scope="session")

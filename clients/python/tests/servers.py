@@ -66,10 +66,12 @@ class Server:
 
 
 @contextmanager
-def serving(folder: Path) -> Iterator[Server]:
+def serving(folder: Path, more_config: str = "") -> Iterator[Server]:
+    config = folder / "driftline.toml"
+    config.write_text((FIXTURES / "driftline.toml").read_text() + more_config)
     with closing(sqlite3.connect(folder / "crm.db")) as crm:
         crm.executescript((FIXTURES / "crm.sql").read_text(encoding="utf-8"))
-    with running(folder, ["serve", "--config", str(FIXTURES / "driftline.toml")], r'"address":"([\d.:]+)"') as url:
+    with running(folder, ["serve", "--config", str(config)], r'"address":"([\d.:]+)"') as url:
         yield Server(url, folder)
 
 
@@ -83,12 +85,20 @@ class Canned:
 
 
 @dataclass
+class FailedItem:
+    """The server's answer to a batch, with a failure in place of its last result."""
+
+    status: int
+    code: str
+
+
+@dataclass
 class Proxy:
     """Takes one step of `script` for each request, and then passes everything on."""
 
     upstream: str
     url: str = ""
-    script: list[Canned | Literal["drop"]] = field(default_factory=list)
+    script: list[Canned | FailedItem | Literal["drop"]] = field(default_factory=list)
     keys: list[str | None] = field(default_factory=list)
     afters: list[str | None] = field(default_factory=list)
 
@@ -110,7 +120,10 @@ def proxying(upstream: str) -> Iterator[Proxy]:
                 return self.answer(step.status, problem.encode() if step.code else b"<html>", step.retry_after)
             headers = {"Idempotency-Key": key} if key else {}
             response = http.request(self.command, proxy.upstream + self.path, content=body, headers=headers)
-            if step != "drop":
+            if isinstance(step, FailedItem):
+                failed = {"error": {"status": step.status, "code": step.code, "detail": "from the proxy"}}
+                self.answer(200, json.dumps({"results": [*response.json()["results"][:-1], failed]}).encode())
+            elif step != "drop":
                 self.answer(response.status_code, response.content)
 
         def answer(self, status: int, body: bytes, retry_after: str | None = None) -> None:

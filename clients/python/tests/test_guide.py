@@ -14,4 +14,4 @@ def test_the_guides_python_runs_as_written(tmp_path: Path) -> None:
         output = subprocess.check_output([sys.executable, "-c", code], env={"DRIFTLINE_URL": url}, text=True)
     assert output.startswith("['plan']\n")
     assert "On Starter, so may want the SSO add-on." in output
-    assert output.endswith("holds\nfresh\nunsourced ['Osaka']\n")
+    assert output.endswith("holds\nfresh\nstale\nunsourced ['Osaka']\n")

@@ -145,3 +145,19 @@ def test_some_children_can_be_listed_and_depended_on(client: Driftline) -> None:
     lost = client.relation("customer:1", "orders", where={"status": "lost"})
     assert [order["entity"] for order in lost["results"]] == ["order:a:b"]
     assert client.add("Had a mishap.", depends_on=[relation_dependency(lost, fields=[])])["freshness"] == "fresh"
+
+
+def test_claims_compare_values_and_count_children(client: Driftline) -> None:
+    checked = client.verify(
+        [
+            {"entity": "customer:1", "field": "points", "op": ">", "value": BIG - 1},
+            {"entity": "customer:1", "field": "points", "op": "<", "value": BIG},
+            {"entity": "customer:1", "relation": "orders", "where": {"status": "lost"}, "count": 1},
+            {"entity": "customer:1", "relation": "orders", "op": ">=", "count": 9},
+        ]
+    )
+    assert [result["verdict"] for result in checked["results"]] == ["holds", "contradicted"] * 2
+
+
+def test_a_brief_can_be_of_one_committed_state(client: Driftline) -> None:
+    assert client.context(["customer:1"], relations=["orders"], consistent=True)["consistent"] is True

@@ -9,6 +9,7 @@ from conftest import Connect
 from servers import FIXTURES, Server, serving, wait_until
 
 from driftline import (
+    BadRequestError,
     ConflictError,
     Driftline,
     ForbiddenError,
@@ -17,6 +18,7 @@ from driftline import (
     UnauthorizedError,
     _operations,
 )
+from driftline.options import NewMemory
 
 
 def test_a_memory_from_write_to_erasure(client: Driftline, user: str) -> None:
@@ -74,6 +76,44 @@ def test_writes_say_what_became_of_them(client: Driftline, user: str) -> None:
     assert (conflict.value.code, conflict.value.problem["current"]) == ("claim_contradicted", "Growth")
     with pytest.raises(RefusedError, match="do_not_store"):
         client.add("Their card is 4111 1111 1111 1111.", user_id=user)
+
+
+def test_each_item_of_a_batch_is_saved_or_refused(client: Driftline, user: str) -> None:
+    memories: list[str | NewMemory] = ["One.", "Card 4111 1111 1111 1111.", {"text": "Two.", "kind": "preference"}]
+    results = client.add_many(memories, user_id=user, kind="inference")["results"]
+    outcomes = [result["error"]["code"] if "error" in result else result["outcome"] for result in results]
+    assert outcomes == ["created", "do_not_store", "created"]
+    assert [client.token] == [result["receipt"]["token"] for result in results[2:] if "error" not in result]
+    assert [memory["kind"] for memory in client.list(user_id=user)["results"]] == ["preference", "inference"]
+    assert client.add_many([]) == {"results": []}
+    with pytest.raises(BadRequestError, match="100"):
+        client.add_many(["Too many."] * 101)
+
+
+def test_a_confirmation_is_of_what_was_shown(client: Driftline, server: Server) -> None:
+    customer = server.new_customer()
+    saved = client.add("A small account.", depends_on=[{"entity": customer, "field": "plan"}])
+    server.set_plan(customer, "Scale")
+    shown = client.get(saved["id"], max_age="0s")["changes"]
+    server.set_plan(customer, "Enterprise")
+    with pytest.raises(ConflictError, match="not_as_shown"):
+        client.confirm(saved["id"], observed=shown)
+    shown = client.get(saved["id"], max_age="0s")["changes"]
+    assert client.confirm(saved["id"], observed=shown)["freshness"] == "fresh"
+
+
+def test_lint_names_what_needs_review(client: Driftline, user: str) -> None:
+    saved = client.add("Heard somewhere.", user_id=user)
+    remarks = client.lint(user_id=user)["results"]
+    assert (saved["id"], "no_provenance") in [(remark["id"], remark["problem"]) for remark in remarks]
+
+
+def test_users_are_merged(client: Driftline, user: str) -> None:
+    client.add("Asked as a guest.", user_id=f"guest {user}")
+    assert client.merge_users(f"guest {user}", user, dry_run=True)["merged"]["memories"] == 1
+    assert client.list(user_id=user)["results"] == []
+    client.merge_users(f"guest {user}", user)
+    assert [memory["text"] for memory in client.list(user_id=user)["results"]] == ["Asked as a guest."]
 
 
 def test_bad_input_is_named_before_it_is_sent(client: Driftline) -> None:

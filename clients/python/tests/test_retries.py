@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 from conftest import Connect
-from servers import Canned, Proxy, serving
+from servers import Canned, FailedItem, Proxy, serving
 
 from driftline import (
     ConflictError,
@@ -13,7 +13,7 @@ from driftline import (
     NotFreshError,
     OutcomeUnknownError,
     UnavailableError,
-    _client,
+    _drivers,
 )
 
 
@@ -25,8 +25,8 @@ def waits(monkeypatch: pytest.MonkeyPatch) -> list[float]:
     async def sleep(wait: float) -> None:
         waits.append(wait)
 
-    monkeypatch.setattr(_client, "time", SimpleNamespace(sleep=waits.append))
-    monkeypatch.setattr(_client, "asyncio", SimpleNamespace(sleep=sleep))
+    monkeypatch.setattr(_drivers, "time", SimpleNamespace(sleep=waits.append))
+    monkeypatch.setattr(_drivers, "asyncio", SimpleNamespace(sleep=sleep))
     return waits
 
 
@@ -50,6 +50,31 @@ def test_an_unknown_outcome_can_be_settled(connect: Connect, proxy: Proxy, clien
     assert len(client.get_all(user_id=user, state="all")["results"]) == 1
 
 
+def test_a_batch_is_sent_until_each_item_is_settled(
+    connect: Connect, proxy: Proxy, client: Driftline, user: str
+) -> None:
+    proxy.script = ["drop", FailedItem(503, "outcome_unknown")]
+    results = connect(proxy.url).add_many(["One.", "Two."], user_id=user)["results"]
+    assert [result.get("outcome") for result in results] == ["created", "created"]
+    assert len(proxy.keys) == 3
+    assert len(client.get_all(user_id=user, state="all")["results"]) == 2
+
+
+def test_a_batch_with_an_unknown_outcome_can_be_settled(connect: Connect, proxy: Proxy, user: str) -> None:
+    proxy.script = ["drop", FailedItem(503, "store_unavailable")]
+    flaky = connect(proxy.url, retries=1)
+    with pytest.raises(OutcomeUnknownError) as unknown:
+        flaky.add_many(["One.", "Two."], user_id=user)
+    again = flaky.add_many(["One.", "Two."], user_id=user, idempotency_key=unknown.value.idempotency_key)
+    assert [result.get("outcome") for result in again["results"]] == ["created", "created"]
+
+
+def test_a_source_that_is_down_fails_only_its_item(connect: Connect, proxy: Proxy, user: str) -> None:
+    proxy.script = [FailedItem(503, "source_unavailable")]
+    results = connect(proxy.url).add_many(["One.", "Two."], user_id=user)["results"]
+    assert ["error" in result for result in results] == [False, True]
+
+
 @pytest.mark.parametrize(
     ("first", "second", "error"),
     [
@@ -59,6 +84,7 @@ def test_an_unknown_outcome_can_be_settled(connect: Connect, proxy: Proxy, clien
         (Canned(429), Canned(200), OutcomeUnknownError),
         (Canned(429), Canned(200, "no_receipt"), OutcomeUnknownError),
         (Canned(429), Canned(503, "store_unavailable"), UnavailableError),
+        (Canned(429), Canned(503, "overloaded"), UnavailableError),
         (Canned(503, "store_unavailable"), Canned(409, "outranked"), ConflictError),
     ],
 )

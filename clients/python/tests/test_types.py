@@ -9,10 +9,8 @@ from servers import Server
 
 from driftline import options, types
 
-# The two left out have no schema of their own.
-ANSWERS = [
-    name for name, kind in vars(types).items() if is_typeddict(kind) and name not in ("_Verdict", "FailedLookup")
-]
+WITHOUT_A_SCHEMA = ["_Verdict", "FailedLookup", "SavedItem", "FailedWrite"]
+ANSWERS = [name for name, kind in vars(types).items() if is_typeddict(kind) and name not in WITHOUT_A_SCHEMA]
 
 
 @pytest.fixture(scope="module")
@@ -20,11 +18,18 @@ def api(server: Server) -> Any:
     return httpx.get(f"{server.url}/openapi.json").json()
 
 
+def parts_of(schemas: Any, name: str) -> list[Any]:
+    parts = schemas[name].get("allOf", [schemas[name]])
+    return [schemas[part["$ref"].rpartition("/")[2]] if "$ref" in part else part for part in parts]
+
+
 @pytest.mark.parametrize("name", ANSWERS)
 def test_an_answer_has_the_members_of_its_schema(api: Any, name: str) -> None:
-    schema, kind = api["components"]["schemas"][name], getattr(types, name)
-    assert set(kind.__annotations__) == set(schema["properties"])
-    assert kind.__required_keys__ - {"next_cursor"} == set(schema.get("required", ())) - {"next_cursor"}
+    kind = getattr(types, name)
+    parts = parts_of(api["components"]["schemas"], name)
+    required = {member for part in parts for member in part.get("required", ())}
+    assert set(kind.__annotations__) == {member for part in parts for member in part["properties"]}
+    assert kind.__required_keys__ - {"next_cursor"} == required - {"next_cursor"}
 
 
 @pytest.mark.parametrize("name", ["Freshness", "Basis", "State", "Kind", "Volatility", "GroundingStatus"])
@@ -36,6 +41,8 @@ def test_a_choice_has_the_values_of_its_schema(api: Any, name: str) -> None:
     ("kind", "schema", "positional"),
     [
         (options.AddOptions, "NewMemory", {"text"}),
+        (options.NewMemory, "NewMemory", set()),
+        (options.ExtractOptions, "ExtractRequest", {"messages"}),
         (options.SearchOptions, "SearchRequest", {"query"}),
         (options.ContextOptions, "ContextRequest", {"entities"}),
         (options.FindOptions, "FindRequest", {"type", "where"}),
@@ -56,6 +63,8 @@ def test_options_cover_a_body(api: Any, kind: type, schema: str, positional: set
         (options.LookupOptions, "/v1/knowledge/{type}/{id}"),
         (options.RelationOptions, "/v1/knowledge/{type}/{id}/{relation}"),
         (options.ListOptions, "/v1/memories"),
+        (options.LintOptions, "/v1/memories/lint"),
+        (options.ChangesOptions, "/v1/changes"),
     ],
 )
 def test_options_cover_a_query(api: Any, kind: type, path: str) -> None:

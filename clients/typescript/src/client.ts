@@ -1,3 +1,4 @@
+import { type Changes, Subscription } from "./changes.js";
 import { Session, type Settings } from "./session.js";
 import type * as t from "./types.js";
 import type { Schemas } from "./types.js";
@@ -84,6 +85,21 @@ export class Driftline {
     return this.#session.write("/v1/memories", { text, ...memory }, idempotency_key);
   }
 
+  /** Saves up to 100 memories, in order. `options` are defaults for each, and one that is refused has an `error`. */
+  async addMany(memories: (string | Schemas["NewMemory"])[], options: t.AddOptions = {}): Promise<Schemas["SavedBatch"]> {
+    const { idempotency_key = crypto.randomUUID(), ...defaults } = options;
+    const items = memories.map((item) => ({ ...defaults, ...(typeof item === "string" ? { text: item } : item) }));
+    return this.#session.writeMany("/v1/memories/batch", { memories: items }, idempotency_key);
+  }
+
+  /**
+   * Saves what the user said in these chat messages. If the server has no model for that, it saves the user's messages
+   * as they are, and `extracted` is false.
+   */
+  async extract(messages: Schemas["Message"][], options: t.ExtractOptions = {}): Promise<Schemas["Extracted"]> {
+    return this.#session.writeExtracted("/v1/memories/extract", { messages, ...options });
+  }
+
   /** A memory in any state, with its verdict. */
   async get(id: string, options: t.ReadOptions = {}): Promise<t.Memory> {
     return this.#session.get(memoryPath(id), options);
@@ -118,8 +134,23 @@ export class Driftline {
     return this.#query("/v1/memories/search", { query }, options);
   }
 
-  /** Gives evidence for a memory, and pins its dependencies to their present values. */
-  async confirm(id: string, testimony: Schemas["Testimony"] = {}): Promise<Schemas["Reviewed"]> {
+  /** The memories that need review, and why. */
+  async lint(options: t.LintOptions = {}): Promise<Schemas["Lint"]> {
+    return this.#session.getAsIs("/v1/memories/lint", options);
+  }
+
+  /** What goes stale from now on, or from `after`. It is subscribed when this resolves; close it when done. */
+  async changes(options: t.ChangesOptions = {}): Promise<Changes> {
+    const subscription = new Subscription(this.#session, options);
+    await subscription.connect();
+    return subscription;
+  }
+
+  /**
+   * Gives evidence for a memory, and pins its dependencies to their present values. With `observed`, such as the
+   * memory's `changes`, it is refused if the source has moved on from what you saw.
+   */
+  async confirm(id: string, testimony: t.ConfirmOptions = {}): Promise<Schemas["Reviewed"]> {
     return this.#session.write(`${memoryPath(id)}/confirm`, testimony);
   }
 

@@ -8,7 +8,7 @@ export class DriftlineError extends Error {
 /** No usable answer came, and nothing was written. `cause` has the last failure. */
 export class UnavailableError extends DriftlineError {}
 
-/** The write may or may not have committed. Send it again; to `add`, also pass this `idempotency_key`. */
+/** The write may or may not have committed. Send it again, with this `idempotency_key` if there is one. */
 export class OutcomeUnknownError extends DriftlineError {
   constructor(
     message: string,

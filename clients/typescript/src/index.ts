@@ -1,4 +1,5 @@
 export { LosslessNumber } from "lossless-json";
+export type { Changes } from "./changes.js";
 export { Driftline } from "./client.js";
 export { dependency, relationDependency } from "./dependency.js";
 export * from "./errors.js";

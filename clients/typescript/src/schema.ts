@@ -383,6 +383,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/memories/extract": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Remember what the user said in a conversation. A model proposes, and each memory must quote the user. */
+        post: operations["extract_memories"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/memories/lint": {
         parameters: {
             query?: never;
@@ -852,6 +869,13 @@ export interface components {
             /** @description It lies outside the caller's reach, so nothing else of it is shown. */
             outside?: boolean;
         };
+        EmbeddingsStatus: {
+            model: string;
+            /** @description It runs in this process, and not behind an endpoint. */
+            built_in: boolean;
+            /** @description Why the built-in model is not running. Meanwhile this replica searches by words alone. */
+            unavailable?: string | null;
+        };
         EraseResult: {
             erased: components["schemas"]["Erased"];
             dry_run: boolean;
@@ -881,6 +905,36 @@ export interface components {
          * @enum {string}
          */
         ExportFormat: "jsonl" | "markdown";
+        ExtractRequest: {
+            /** @description Only what the user said is remembered. The assistant's messages are the model's context. */
+            messages: components["schemas"]["Message"][];
+            /** @description This and the members below go to each memory, as in a write. */
+            about?: string | null;
+            user_id?: string | null;
+            agent_id?: string | null;
+            run_id?: string | null;
+            turn_id?: string | null;
+            provenance?: components["schemas"]["Provenance"] | null;
+            expires_at?: components["schemas"]["Timestamp"] | null;
+            metadata?: unknown;
+            ground?: boolean | null;
+        };
+        Extracted: {
+            results: components["schemas"]["ExtractedMemory"][];
+            /** @description A model chose the memories. If false, they are the user's messages as they were. */
+            extracted: boolean;
+            /** @description How many of the model's candidates quoted nothing that the user said. */
+            dropped: number;
+            /** @description Why an admission rule, or an explicit save in the turn, turned down each of the others. */
+            refused: components["schemas"]["Problem"][];
+            /** @description Says so if nothing was extracted. */
+            note?: string | null;
+        };
+        ExtractedMemory: components["schemas"]["Saved"] & {
+            text: string;
+            /** @description The user's sentence that it came from. The memory keeps it as `provenance.query`. */
+            quote?: string | null;
+        };
         FieldAnswer: {
             /** @description Absent if there is none to give. Null is a value. */
             value?: unknown;
@@ -1057,6 +1111,8 @@ export interface components {
             metadata?: unknown;
             /** @description Why it is in quarantine. */
             quarantine?: string | null;
+            /** @description When one in quarantine is read by its id: the memory that approving it would end now. */
+            replaces?: string | null;
             /** @description The name of the key that wrote it. */
             author: string;
             created_at: components["schemas"]["Timestamp"];
@@ -1121,6 +1177,13 @@ export interface components {
             memories: number;
             /** @description Those that gave way to a newer one with the same subject. */
             superseded: number;
+        };
+        /** @description Its other members, such as `name` and `tool_calls`, are passed over. */
+        Message: {
+            /** @enum {string} */
+            role: "user" | "assistant" | "system" | "developer" | "tool" | "function";
+            /** @description Text. A list of `{"type": "text", "text": …}` parts is joined. */
+            content?: (string | Record<string, unknown>[]) | null;
         };
         /** @enum {string} */
         Mode: "merge" | "replace";
@@ -1207,6 +1270,13 @@ export interface components {
         OnStale: "refresh" | "flag" | "background" | "refuse";
         /** @enum {string} */
         Outcome: "created" | "duplicate" | "quarantined";
+        ParentStatus: {
+            type: string;
+            /** @description The columns that hold the parent's key. */
+            by: string[];
+            /** @description What the parent calls these children. */
+            relation: string;
+        };
         PartitionStatus: {
             topic: string;
             /** Format: int32 */
@@ -1468,6 +1538,7 @@ export interface components {
             /** @description This is `driftline demo`. */
             demo?: boolean;
             store: components["schemas"]["StoreStatus"];
+            embeddings?: components["schemas"]["EmbeddingsStatus"] | null;
             sources: components["schemas"]["SourceStatus"][];
         };
         StoreStatus: {
@@ -1521,6 +1592,18 @@ export interface components {
             /** @description A setting is known to lose its changes, so the feed extends none of its values. */
             loses_changes?: boolean;
             relations: string[];
+            key?: string[];
+            /** @description Each list of columns that a find takes. */
+            find_by?: string[][];
+            belongs_to?: components["schemas"]["ParentStatus"][];
+            /**
+             * Format: double
+             * @description The trust budget of a field that has none of its own.
+             */
+            budget_seconds?: number;
+            field_budget_seconds?: {
+                [key: string]: number;
+            };
             answers: components["schemas"]["AnswerCounts"];
         };
         VerifyRequest: {
@@ -2384,6 +2467,39 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Consolidated"];
+                };
+            };
+            /** @description A problem document that names the cause and the remedy. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    extract_memories: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ExtractRequest"];
+            };
+        };
+        responses: {
+            /** @description What was saved, and what was not */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Extracted"];
                 };
             };
             /** @description A problem document that names the cause and the remedy. */

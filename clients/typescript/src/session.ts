@@ -1,6 +1,7 @@
 // Retries, outcomes and the receipt token.
-import { errorFor, NotFreshError, OutcomeUnknownError, ProblemError, UnavailableError } from "./errors.js";
-import { decode, encode } from "./json.js";
+import { answered, confirmed, extracted, type Judge, type Outcome, settled, unanswered } from "./attempts.js";
+import { OutcomeUnknownError, ProblemError, UnavailableError } from "./errors.js";
+import { encode } from "./json.js";
 import type { Problem, Schemas } from "./types.js";
 
 export interface Settings {
@@ -14,34 +15,31 @@ export interface Settings {
   retries?: number;
 }
 
+export interface Target {
+  url: string;
+  headers: Record<string, string>;
+}
+
 interface Call {
   path: string;
   body?: string;
   writes?: boolean;
   idempotencyKey?: string;
+  /** It is not sent again once it may have committed. */
+  once?: boolean;
 }
 
-interface Failure {
-  error: Error;
-  mayHaveCommitted: boolean;
-  transient: boolean;
-  retryAfterMs?: number;
-}
-
+type RetryOptions = Pick<Call, "writes" | "idempotencyKey" | "once"> & { signal?: AbortSignal };
 type After = string | null | undefined;
 
 const FIRST_WAIT_MS = 250;
 const LONGEST_WAIT_MS = 30_000;
-const TRANSIENT = [429, 502, 503, 504];
-const NEVER_SENT = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONNECT_TIMEOUT"];
-// The server's failures that come before any commit. Any other 5xx, such as a gateway's, may follow one.
-const NOT_COMMITTED = ["store_unavailable", "source_unavailable", "not_fresh"];
 
 export class Session {
   token: string | undefined;
+  readonly timeoutMs: number;
   readonly #url: string;
   readonly #headers: Record<string, string>;
-  readonly #timeoutMs: number;
   readonly #retries: number;
 
   constructor({ url, key, timeoutMs = 30_000, retries = 3 }: Settings) {
@@ -54,7 +52,7 @@ export class Session {
     if (!Number.isInteger(timeoutMs) || timeoutMs < 1) throw new RangeError("timeoutMs must be a whole number above 0");
     const secret = (key ?? environment.DRIFTLINE_KEY)?.trim();
     this.#headers = secret ? { Authorization: `Bearer ${header("the key", secret)}` } : {};
-    this.#timeoutMs = timeoutMs;
+    this.timeoutMs = timeoutMs;
     this.#retries = retries;
   }
 
@@ -63,10 +61,12 @@ export class Session {
   }
 
   get<T>(path: string, options: { after?: After }): Promise<T> {
-    const terms = this.carrying(options);
-    const given = Object.entries<unknown>(terms).filter(([, value]) => value !== undefined && value !== null);
-    const query = new URLSearchParams(given.map(([name, value]): [string, string] => [name, parameter(value)]));
-    return this.#read({ path: `${path}?${query.toString()}` }, terms.after);
+    return this.getAsIs(path, this.carrying(options));
+  }
+
+  /** Adds no `after`, which a few routes do not take. */
+  getAsIs<T>(path: string, terms: object & { after?: After }): Promise<T> {
+    return this.#read({ path: withQuery(path, terms) }, terms.after);
   }
 
   /** A POST that changes nothing. `after` is the token that the body carries. */
@@ -75,11 +75,29 @@ export class Session {
   }
 
   async write<T>(path: string, body: object, idempotencyKey?: string): Promise<T> {
-    const answer = await this.#exchange({ path, body: encode(body), writes: true, idempotencyKey });
-    const { token } = (answer as Schemas["Confirmation"]).receipt;
-    // Answers can arrive out of order, and a repeated key brings back an old receipt.
-    if (this.token === undefined || position(token) > position(this.token)) this.token = token;
+    const answer = await this.#exchange({ path, body: encode(body), writes: true, idempotencyKey }, confirmed);
+    this.#advance((answer as Schemas["Confirmation"]).receipt.token);
     return answer as T;
+  }
+
+  /** A write whose `results` each commit or fail by themselves. It is sent again until each is settled. */
+  async writeMany<T>(path: string, body: object, idempotencyKey: string): Promise<T> {
+    const answer = await this.#exchange({ path, body: encode(body), writes: true, idempotencyKey }, settled);
+    this.#advancePast(answer as Schemas["SavedBatch"]);
+    return answer as T;
+  }
+
+  /** A write that is not repeated once it may have committed, since a model need not answer alike twice. */
+  async writeExtracted<T>(path: string, body: object): Promise<T> {
+    const answer = await this.#exchange({ path, body: encode(body), writes: true, once: true }, extracted);
+    this.#advancePast(answer as Schemas["Extracted"]);
+    return answer as T;
+  }
+
+  streamTarget(path: string, filters: object, lastEventId: After): Target {
+    const headers: Target["headers"] = { ...this.#headers, Accept: "text/event-stream" };
+    if (typeof lastEventId === "string") headers["Last-Event-ID"] = header("after", lastEventId);
+    return { url: this.#url + withQuery(path, filters), headers };
   }
 
   /** Drops a token that a restore has undone. Kept, it would fail every later read. */
@@ -87,79 +105,87 @@ export class Session {
     if (problem.code === "unknown_token" && after === this.token) this.token = undefined;
   }
 
-  async #read<T>(call: Call, after: After): Promise<T> {
-    try {
-      return (await this.#exchange(call)) as T;
-    } catch (error) {
-      if (error instanceof ProblemError) this.notice(error.problem, after);
-      throw error;
-    }
-  }
-
-  async #exchange(call: Call): Promise<object> {
+  /** Makes attempts until one is answered. One that throws counts as a failure of the connection. */
+  async retry<T>(attempt: () => Promise<Outcome<T>>, { writes, idempotencyKey, once, signal }: RetryOptions): Promise<T> {
     let inDoubt = false;
-    for (let attempt = 0; ; attempt++) {
-      const outcome = await this.#attempt(call);
+    for (let failures = 0; ; failures++) {
+      signal?.throwIfAborted();
+      const outcome = await attempt().catch((thrown: unknown) => unanswered(thrown as Error));
       if ("answer" in outcome) return outcome.answer;
       inDoubt ||= outcome.mayHaveCommitted;
-      const backoff = Math.min(FIRST_WAIT_MS * 2 ** attempt, LONGEST_WAIT_MS) * (0.5 + Math.random() / 2);
-      const wait = outcome.retryAfterMs ?? backoff;
-      if (outcome.transient && attempt < this.#retries && wait <= LONGEST_WAIT_MS) {
-        await new Promise((resolve) => setTimeout(resolve, wait));
+      const wait = outcome.retryAfterMs ?? backoff(failures);
+      const mayRepeat = outcome.transient && !(once && inDoubt);
+      if (mayRepeat && failures < this.#retries && wait <= LONGEST_WAIT_MS) {
+        await pause(wait, signal);
         continue;
       }
       const cause = outcome.error;
       // A refusal of a retry does not show that an earlier attempt failed.
-      if (call.writes && inDoubt) {
-        const message = `it is not known whether the write committed (${cause.message}); it is safe to send it again`;
-        throw new OutcomeUnknownError(message, call.idempotencyKey, { cause });
+      if (writes && inDoubt) {
+        const advice = once ? "sent again, it may be saved in other words too" : "it is safe to send it again";
+        const message = `it is not known whether the write committed (${cause.message}); ${advice}`;
+        throw new OutcomeUnknownError(message, idempotencyKey, { cause });
       }
       if (cause instanceof ProblemError && !outcome.transient) throw cause;
       throw new UnavailableError(`no usable answer from ${this.#url} (${cause.message})`, { cause });
     }
   }
 
-  async #attempt({ path, body, writes, idempotencyKey }: Call): Promise<{ answer: object } | Failure> {
+  #advance(token: string): void {
+    // Answers can arrive out of order, and a repeated key brings back an old receipt.
+    if (this.token === undefined || position(token) > position(this.token)) this.token = token;
+  }
+
+  #advancePast({ results }: Schemas["SavedBatch"]): void {
+    for (const result of results) {
+      if ("receipt" in result) this.#advance(result.receipt.token);
+    }
+  }
+
+  async #read<T>(call: Call, after: After): Promise<T> {
+    try {
+      return (await this.#exchange(call, answered)) as T;
+    } catch (error) {
+      if (error instanceof ProblemError) this.notice(error.problem, after);
+      throw error;
+    }
+  }
+
+  #exchange(call: Call, judge: Judge): Promise<object> {
+    const { path, body, idempotencyKey } = call;
+    const method = body === undefined ? "GET" : "POST";
     const headers = { ...this.#headers };
     if (body !== undefined) headers["Content-Type"] = "application/json";
     if (idempotencyKey !== undefined) headers["Idempotency-Key"] = header("idempotency_key", idempotencyKey);
-    let response: Response, text: string;
-    try {
-      const [method, signal] = [body === undefined ? "GET" : "POST", AbortSignal.timeout(this.#timeoutMs)];
-      response = await fetch(this.#url + path, { method, headers, body, signal, redirect: "manual" });
-      text = await response.text();
-    } catch (thrown) {
-      const outer = thrown as Error;
-      // fetch says only "fetch failed", and keeps the reason in the cause.
-      const error: Error & { code?: string } = outer.cause instanceof Error ? outer.cause : outer;
-      return { error, mayHaveCommitted: !NEVER_SENT.includes(error.code ?? ""), transient: true };
-    }
-    const answer = objectIn(text);
-    return response.ok && answer && (!writes || "receipt" in answer) ? { answer } : failure(response, answer);
+    return this.retry(async () => {
+      const signal = AbortSignal.timeout(this.timeoutMs);
+      const response = await fetch(this.#url + path, { method, headers, body, signal, redirect: "manual" });
+      return judge(response, await response.text());
+    }, call);
   }
 }
 
-function failure({ status, headers }: Response, body: object | undefined): Failure {
-  const problem = body && ["status", "code", "detail"].every((name) => name in body) ? (body as Problem) : undefined;
-  const error = problem ? errorFor(problem) : new Error(`HTTP ${String(status)}, with a body that is not Driftline's`);
-  const retryAfter = headers.get("Retry-After") ?? "";
-  const wait = /^\d+$/.test(retryAfter) ? Number(retryAfter) * 1000 : Date.parse(retryAfter) - Date.now();
-  return {
-    error,
-    mayHaveCommitted: (status < 400 || status >= 500) && !NOT_COMMITTED.includes(problem?.code ?? ""),
-    // `not_fresh` is the verdict that the caller asked for, and the server has already tried the source.
-    transient: TRANSIENT.includes(status) && !(error instanceof NotFreshError),
-    retryAfterMs: wait > 0 ? wait : undefined,
-  };
+export function backoff(failures: number): number {
+  return Math.min(FIRST_WAIT_MS * 2 ** failures, LONGEST_WAIT_MS) * (0.5 + Math.random() / 2);
 }
 
-function objectIn(text: string): object | undefined {
-  try {
-    const body = decode(text);
-    return typeof body === "object" && body !== null ? body : undefined;
-  } catch {
-    return undefined;
-  }
+/** Ends early if the signal is aborted. */
+export function pause(ms: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    const end = () => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", end);
+      resolve();
+    };
+    const timer = setTimeout(end, signal?.aborted ? 0 : ms);
+    signal?.addEventListener("abort", end);
+  });
+}
+
+function withQuery(path: string, terms: object): string {
+  const given = Object.entries(terms).filter(([, value]) => value !== undefined && value !== null);
+  const query = new URLSearchParams(given.map(([name, value]): [string, string] => [name, parameter(value)]));
+  return `${path}?${query.toString()}`;
 }
 
 function header(name: string, value: string): string {

@@ -152,3 +152,39 @@ test("a merge leads to the survivor in a consistent batch", async () => {
   const answer = await client.batch(["customer:71", "customer:1"], { consistent: true });
   assert.deepEqual([answer.consistent, answer.results[0].entity], [true, "customer:72"]);
 });
+
+test("each item of a batch is saved or refused", async () => {
+  const user_id = "batcher";
+  const { results } = await client.addMany(["One.", "Card 4111 1111 1111 1111.", { text: "Two.", kind: "preference" }], {
+    user_id,
+    kind: "inference",
+  });
+  const outcomes = results.map((result) => ("error" in result ? result.error.code : result.outcome));
+  assert.deepEqual(outcomes, ["created", "do_not_store", "created"]);
+  assert.equal(client.token, "receipt" in results[2] && results[2].receipt.token);
+  const kinds = (await client.list({ user_id })).results.map((memory) => memory.kind);
+  assert.deepEqual(kinds, ["preference", "inference"]);
+  assert.ok((await client.lint({ user_id })).results.some((remark) => remark.text === "One."));
+});
+
+test("a confirmation is of what was shown", async () => {
+  server.sql("INSERT INTO customers (id, plan) VALUES (81, 'Growth')");
+  const { id } = await client.add("A small account.", { depends_on: [{ entity: "customer:81", field: "plan" }] });
+  server.sql("UPDATE customers SET plan = 'Scale' WHERE id = 81");
+  const earlier = await client.get(id, { max_age: "0s" });
+  server.sql("UPDATE customers SET plan = 'Enterprise' WHERE id = 81");
+  await assert.rejects(client.confirm(id, { observed: earlier.changes }), { code: "not_as_shown" });
+  const later = await client.get(id, { max_age: "0s" });
+  assert.equal((await client.confirm(id, { observed: later.changes })).freshness, "fresh");
+});
+
+test("claims compare values and count children, and a brief can be consistent", async () => {
+  const entity = "customer:1";
+  const { results } = await client.verify([
+    { entity, field: "points", op: ">", value: BIG - 1n },
+    { entity, relation: "orders", where: { status: "lost" }, count: 1 },
+    { entity, relation: "orders", op: ">=", count: 9 },
+  ]);
+  assert.deepEqual([results[0].verdict, results[1].verdict, results[2].verdict], ["holds", "holds", "contradicted"]);
+  assert.equal((await client.context([entity], { relations: ["orders"], consistent: true })).consistent, true);
+});

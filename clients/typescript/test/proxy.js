@@ -3,8 +3,9 @@ import { createServer } from "node:http";
 import { text } from "node:stream/consumers";
 
 /**
- * "drop" passes the request on and loses the answer, and "hang" never answers. An object is an answer of the proxy's own.
- * @typedef {"drop" | "hang" | { status: number, code?: string, retryAfter?: string }} Step
+ * "drop" passes the request on and loses the answer, and "hang" never answers. An object is an answer of the proxy's own,
+ * or with `item` a failure in place of a batch's last result.
+ * @typedef {"drop" | "hang" | { status: number, code?: string, retryAfter?: string, item?: true }} Step
  */
 
 /**
@@ -23,14 +24,18 @@ export async function startProxy(test, upstream, script = []) {
     requests.push({ key, after: (terms.lookups?.[0] ?? terms).after });
     const step = script.shift();
     if (step === "hang") return;
-    if (typeof step === "object") {
+    if (typeof step === "object" && !step.item) {
       response.writeHead(step.status, step.retryAfter ? { "Retry-After": step.retryAfter } : {});
       response.end(step.code ? JSON.stringify({ ...step, detail: "from the proxy" }) : "<html>");
       return;
     }
     const headers = key ? { "Idempotency-Key": String(key) } : undefined;
     const answer = await fetch(url, { method: request.method, headers, body: body || undefined });
-    const content = await answer.text();
+    let content = await answer.text();
+    if (typeof step === "object") {
+      const failed = { error: { ...step, detail: "from the proxy" } };
+      content = JSON.stringify({ results: [...JSON.parse(content).results.slice(0, -1), failed] });
+    }
     if (step === "drop") response.destroy();
     else response.writeHead(answer.status).end(content);
   });

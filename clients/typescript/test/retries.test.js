@@ -108,3 +108,25 @@ test("a token that the store has lost is reported once", async (context) => {
   assert.equal((await single.lookup("customer:1")).freshness, "fresh");
   for (const fails of [true, false]) assert.equal("error" in (await batching.batch(["customer:1"])).results[0], fails);
 });
+
+test("a batch is sent until each item is settled", async (context) => {
+  const proxy = await startProxy(context, server.url, ["drop", { status: 503, code: "outcome_unknown", item: true }]);
+  const client = new Driftline({ url: proxy.url });
+  const { results } = await client.addMany(["One.", "Two."], { user_id: "settled" });
+  assert.equal(proxy.requests.length, 3);
+  assert.equal(results.filter((result) => "outcome" in result && result.outcome === "created").length, 2);
+  assert.equal((await client.getAll({ user_id: "settled", state: "all" })).results.length, 2);
+});
+
+test("a batch's outcome is unknown while its store fails, but not for its source", async (context) => {
+  const proxy = await startProxy(context, server.url, [
+    { status: 503, code: "store_unavailable", item: true },
+    { status: 503, code: "source_unavailable", item: true },
+  ]);
+  const client = new Driftline({ url: proxy.url, retries: 0 });
+  const unknown = await client.addMany(["Three.", "Four."]).catch((error) => error);
+  assert.ok(unknown instanceof OutcomeUnknownError);
+  const { results } = await client.addMany(["Three.", "Four."], { idempotency_key: unknown.idempotency_key });
+  const outcomes = results.map((result) => ("error" in result ? result.error.code : result.outcome));
+  assert.deepEqual(outcomes, ["created", "source_unavailable"]);
+});

@@ -1,6 +1,6 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtemp, readFile, rm } from "node:fs/promises";
+import { mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -12,14 +12,16 @@ const PATIENCE_MS = 60_000;
 const RUN_SQL = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])";
 
 /** Starts $DRIFTLINE_BIN on a free port, with the sample database. */
-export async function startServer() {
+export async function startServer(moreConfig = "") {
   const binary = process.env.DRIFTLINE_BIN;
   if (!binary) throw new Error("set DRIFTLINE_BIN to the absolute path of the driftline binary");
   const folder = await mkdtemp(join(tmpdir(), "driftline-client-"));
   const sql = (/** @type {string} */ script) => execFileSync("python3", ["-c", RUN_SQL, join(folder, "crm.db"), script]);
   sql(await readFile(join(FIXTURES, "crm.sql"), "utf8"));
 
-  const env = { FOLDER: folder, DRIFTLINE_CONFIG: join(FIXTURES, "driftline.toml"), DRIFTLINE_LOG_FORMAT: "json" };
+  const config = join(folder, "driftline.toml");
+  await writeFile(config, (await readFile(join(FIXTURES, "driftline.toml"), "utf8")) + moreConfig);
+  const env = { FOLDER: folder, DRIFTLINE_CONFIG: config, DRIFTLINE_LOG_FORMAT: "json" };
   const child = spawn(binary, ["serve"], { env, stdio: ["ignore", "ignore", "pipe"] });
   const exited = once(child, "exit");
   const stop = async () => {

@@ -1,5 +1,6 @@
 """A client for Driftline: memory for agents, with a verdict on whether each thing is still true."""
 
+from ._changes import AsyncChanges, Changes
 from ._client import AsyncDriftline, Driftline
 from ._dependency import dependency, relation_dependency
 from .errors import (
@@ -18,8 +19,10 @@ from .errors import (
 )
 
 __all__ = [
+    "AsyncChanges",
     "AsyncDriftline",
     "BadRequestError",
+    "Changes",
     "ConflictError",
     "Driftline",
     "DriftlineError",

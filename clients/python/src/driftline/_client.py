@@ -1,17 +1,17 @@
 """The two clients. Each carries out the same plans, one by blocking and one by awaiting."""
 
-import asyncio
 import copy
 import functools
-import time
 from collections.abc import Callable, Coroutine
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack, cast
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
+from weakref import WeakSet
 
 import httpx
 
-from . import _operations
-from ._session import Plan, Reply, Session
-from .options import TokenOptions
+from . import _drivers, _operations
+from ._changes import AsyncChanges, Changes
+from ._session import Plan, Session
+from .options import ChangesOptions, TokenOptions
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -20,20 +20,7 @@ T = TypeVar("T")
 def _blocking(operation: Callable[Concatenate[Session, P], Plan[T]]) -> Callable[Concatenate["Driftline", P], T]:
     @functools.wraps(operation)
     def method(self: "Driftline", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        plan = operation(self._session, *args, **kwargs)
-        reply: Reply | None = None
-        while True:
-            try:
-                step = plan.send(reply)
-            except StopIteration as done:
-                return cast(T, done.value)
-            if isinstance(step, httpx.Request):
-                try:
-                    reply = self._http.send(step)
-                except httpx.RequestError as error:
-                    reply = error
-            else:
-                time.sleep(step)
+        return _drivers.run(operation(self._session, *args, **kwargs), self._http.send)
 
     return method
 
@@ -43,20 +30,7 @@ def _awaiting(
 ) -> Callable[Concatenate["AsyncDriftline", P], Coroutine[Any, Any, T]]:
     @functools.wraps(operation)
     async def method(self: "AsyncDriftline", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        plan = operation(self._session, *args, **kwargs)
-        reply: Reply | None = None
-        while True:
-            try:
-                step = plan.send(reply)
-            except StopIteration as done:
-                return cast(T, done.value)
-            if isinstance(step, httpx.Request):
-                try:
-                    reply = await self._http.send(step)
-                except httpx.RequestError as error:
-                    reply = error
-            else:
-                await asyncio.sleep(step)
+        return await _drivers.run_async(operation(self._session, *args, **kwargs), self._http.send)
 
     return method
 
@@ -79,6 +53,7 @@ class Driftline:
     ) -> None:
         self._session = Session(url, key, timeout, retries)
         self._http = httpx.Client(transport=transport)
+        self._streams: WeakSet[Changes] = WeakSet()
         self._owns_connections = True
 
     @property
@@ -93,8 +68,17 @@ class Driftline:
         held._owns_connections = False
         return held
 
+    def changes(self, **options: Unpack[ChangesOptions]) -> Changes:
+        """What goes stale from now on, or from `after`. It is subscribed when this returns; close it when done."""
+        stream = Changes(self._session, options, self._http)
+        stream._connect()
+        self._streams.add(stream)
+        return stream
+
     def close(self) -> None:
         if self._owns_connections:
+            for stream in tuple(self._streams):
+                stream.close()
             self._http.close()
 
     def __enter__(self) -> Self:
@@ -111,16 +95,20 @@ class Driftline:
     invalidate = _blocking(_operations.invalidate)
     context = _blocking(_operations.context)
     add = _blocking(_operations.add)
+    add_many = _blocking(_operations.add_many)
+    extract = _blocking(_operations.extract)
     get = _blocking(_operations.get)
     list = _blocking(_operations.list_page)
     get_all = _blocking(_operations.get_all)
     history = _blocking(_operations.history)
     search = _blocking(_operations.search)
+    lint = _blocking(_operations.lint)
     confirm = _blocking(_operations.confirm)
     dispute = _blocking(_operations.dispute)
     retract = _blocking(_operations.retract)
     erase = _blocking(_operations.erase)
     merge = _blocking(_operations.merge)
+    merge_users = _blocking(_operations.merge_users)
     create_token = _blocking(_operations.create_token)
 
 
@@ -138,6 +126,7 @@ class AsyncDriftline:
     ) -> None:
         self._session = Session(url, key, timeout, retries)
         self._http = httpx.AsyncClient(transport=transport)
+        self._streams: WeakSet[AsyncChanges] = WeakSet()
         self._owns_connections = True
 
     @property
@@ -153,8 +142,17 @@ class AsyncDriftline:
         held._owns_connections = False
         return held
 
+    async def changes(self, **options: Unpack[ChangesOptions]) -> AsyncChanges:
+        """What goes stale from now on, or from `after`. It is subscribed when this returns; close it when done."""
+        stream = AsyncChanges(self._session, options, self._http)
+        await stream._connect()
+        self._streams.add(stream)
+        return stream
+
     async def aclose(self) -> None:
         if self._owns_connections:
+            for stream in tuple(self._streams):
+                await stream.aclose()
             await self._http.aclose()
 
     async def __aenter__(self) -> Self:
@@ -171,14 +169,18 @@ class AsyncDriftline:
     invalidate = _awaiting(_operations.invalidate)
     context = _awaiting(_operations.context)
     add = _awaiting(_operations.add)
+    add_many = _awaiting(_operations.add_many)
+    extract = _awaiting(_operations.extract)
     get = _awaiting(_operations.get)
     list = _awaiting(_operations.list_page)
     get_all = _awaiting(_operations.get_all)
     history = _awaiting(_operations.history)
     search = _awaiting(_operations.search)
+    lint = _awaiting(_operations.lint)
     confirm = _awaiting(_operations.confirm)
     dispute = _awaiting(_operations.dispute)
     retract = _awaiting(_operations.retract)
     erase = _awaiting(_operations.erase)
     merge = _awaiting(_operations.merge)
+    merge_users = _awaiting(_operations.merge_users)
     create_token = _awaiting(_operations.create_token)

@@ -66,8 +66,32 @@ def add(
     session: Session, text: str, *, idempotency_key: str | None = None, **options: Unpack[o.AddOptions]
 ) -> Plan[t.Saved]:
     """Saves `text`, and watches the values it states. Check the `outcome`: a `quarantined` one is not recalled."""
-    key = str(uuid.uuid4()) if idempotency_key is None else idempotency_key
-    return session.write("/v1/memories", {"text": text, **options}, key)
+    return session.write("/v1/memories", {"text": text, **options}, _or_new(idempotency_key))
+
+
+def add_many(
+    session: Session,
+    memories: Sequence[str | o.NewMemory],
+    *,
+    idempotency_key: str | None = None,
+    **options: Unpack[o.AddOptions],
+) -> Plan[t.SavedBatch]:
+    """Saves up to 100 memories, in order. `options` are defaults for each, and one that is refused has an `error`."""
+    items = [
+        given({**options, **({"text": item} if isinstance(item, str) else item)})
+        for item in _many("memories", memories)
+    ]
+    return session.write_many("/v1/memories/batch", {"memories": items}, _or_new(idempotency_key))
+
+
+def extract(
+    session: Session, messages: Sequence[Mapping[str, Any]], **options: Unpack[o.ExtractOptions]
+) -> Plan[t.Extracted]:
+    """Saves what the user said in these chat messages, each with a `role` and `content`.
+
+    If the server has no model for that, it saves the user's messages as they are, and `extracted` is false.
+    """
+    return session.write_extracted("/v1/memories/extract", {"messages": _many("messages", messages), **options})
 
 
 def get(session: Session, memory_id: str, **options: Unpack[o.ReadOptions]) -> Plan[t.Memory]:
@@ -105,8 +129,16 @@ def search(session: Session, query: str, **options: Unpack[o.SearchOptions]) -> 
     return _query(session, "/v1/memories/search", {"query": query, **options})
 
 
+def lint(session: Session, **options: Unpack[o.LintOptions]) -> Plan[t.Lint]:
+    """The memories that need review, and why."""
+    return session.get_as_is("/v1/memories/lint", options)
+
+
 def confirm(session: Session, memory_id: str, **testimony: Unpack[o.Testimony]) -> Plan[t.Reviewed]:
-    """Gives evidence for a memory, and pins its dependencies to their present values."""
+    """Gives evidence for a memory, and pins its dependencies to their present values.
+
+    With `observed`, such as the memory's `changes`, it is refused if the source has moved on from what you saw.
+    """
     return session.write(f"{_memory_path(memory_id)}/confirm", testimony)
 
 
@@ -127,8 +159,12 @@ def erase(session: Session, **erasure: Unpack[o.Erasure]) -> Plan[t.EraseResult]
 
 def merge(session: Session, loser: str, into: str, *, dry_run: bool = False) -> Plan[t.MergeResult]:
     """Makes two entities one. The loser's memories move, and its id leads to the survivor. Needs `admin`."""
-    body = {"from": loser, "into": into, "dry_run": dry_run}
-    return session.ask("/v1/merge", body) if dry_run else session.write("/v1/merge", body)
+    return _merge(session, {"from": loser, "into": into, "dry_run": dry_run})
+
+
+def merge_users(session: Session, loser: str, into: str, *, dry_run: bool = False) -> Plan[t.MergeResult]:
+    """Gives one user's memories to another. Needs `admin`."""
+    return _merge(session, {"from_user": loser, "into_user": into, "dry_run": dry_run})
 
 
 def create_token(session: Session, entity: str, **options: Unpack[o.TokenOptions]) -> Plan[t.NewToken]:
@@ -139,6 +175,14 @@ def create_token(session: Session, entity: str, **options: Unpack[o.TokenOptions
 def _query(session: Session, path: str, options: Mapping[str, Any]) -> Plan[Any]:
     body = session.carrying(options)
     return session.ask(path, body, body.get("after"))
+
+
+def _merge(session: Session, body: Mapping[str, Any]) -> Plan[Any]:
+    return session.ask("/v1/merge", body) if body["dry_run"] else session.write("/v1/merge", body)
+
+
+def _or_new(idempotency_key: str | None) -> str:
+    return str(uuid.uuid4()) if idempotency_key is None else idempotency_key
 
 
 def _many(name: str, items: Sequence[Any]) -> list[Any]:

@@ -8,16 +8,15 @@ import copy
 import os
 import random
 import threading
-import time
 from collections.abc import Generator, Mapping
 from datetime import datetime
-from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar, cast
 
 import httpx
 
-from . import _json
-from .errors import OutcomeUnknownError, ProblemError, UnavailableError, error_for
+from . import _attempts, _json
+from ._attempts import Failure, Judge
+from .errors import OutcomeUnknownError, ProblemError, UnavailableError
 from .types import Problem
 
 T = TypeVar("T")
@@ -27,10 +26,8 @@ Plan = Generator[httpx.Request | float, Reply | None, T]
 _DEFAULT_URL = "http://127.0.0.1:7410"
 _FIRST_WAIT = 0.25
 _LONGEST_WAIT = 30.0
-_TRANSIENT = {429, 502, 503, 504}
-_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
-# The server's failures that come before any commit. Any other 5xx, such as a gateway's, may follow one.
-_NOT_COMMITTED = {"store_unavailable", "source_unavailable", "not_fresh"}
+# The server writes to an idle stream this often.
+_KEEP_ALIVE = 15.0
 
 
 class Session:
@@ -42,7 +39,7 @@ class Session:
             raise ValueError("retries cannot be negative")
         key = os.environ.get("DRIFTLINE_KEY") if key is None else key
         self._headers = {"Authorization": f"Bearer {_header('the key', key.strip())}"} if key else {}
-        self._extensions = {"timeout": httpx.Timeout(timeout).as_dict()}
+        self._timeout = httpx.Timeout(timeout)
         self._retries = retries
         self._lock = threading.Lock()
         self.token: str | None = None
@@ -58,7 +55,11 @@ class Session:
         return given({**options, "after": options.get("after") or self.token})
 
     def get(self, path: str, options: Mapping[str, Any]) -> Plan[Any]:
-        query = {name: _parameter(name, value) for name, value in self.carrying(options).items()}
+        return self.get_as_is(path, self.carrying(options))
+
+    def get_as_is(self, path: str, options: Mapping[str, Any]) -> Plan[Any]:
+        """Adds no `after`, which a few routes do not take."""
+        query = {name: _parameter(name, value) for name, value in given(options).items()}
         return self._read(self._request("GET", path, query=query), query.get("after"))
 
     def ask(self, path: str, body: Mapping[str, Any], after: str | None = None) -> Plan[Any]:
@@ -66,16 +67,34 @@ class Session:
         return self._read(self._request("POST", path, body=body), after)
 
     def write(self, path: str, body: Mapping[str, Any], idempotency_key: str | None = None) -> Plan[Any]:
-        request = self._request("POST", path, body=given(body))
-        if idempotency_key is not None:
-            request.headers["Idempotency-Key"] = _header("idempotency_key", idempotency_key)
-        answer = yield from self._exchange(request, writes=True)
-        token = answer["receipt"]["token"]
-        with self._lock:
-            # Answers can arrive out of order, and a repeated key brings back an old receipt.
-            if self.token is None or _position(token) > _position(self.token):
-                self.token = token
+        request = self._write_request(path, body, idempotency_key)
+        answer = yield from self._exchange(request, _attempts.confirmed, writes=True)
+        self._advance(answer["receipt"]["token"])
         return answer
+
+    def write_many(self, path: str, body: Mapping[str, Any], idempotency_key: str) -> Plan[Any]:
+        """A write whose `results` each commit or fail by themselves. It is sent again until each is settled."""
+        request = self._write_request(path, body, idempotency_key)
+        answer = yield from self._exchange(request, _attempts.settled, writes=True)
+        self._advance_past(answer["results"])
+        return answer
+
+    def write_extracted(self, path: str, body: Mapping[str, Any]) -> Plan[Any]:
+        """A write that is not repeated once it may have committed, since a model need not answer alike twice."""
+        request = self._request("POST", path, body=given(body))
+        answer = yield from self._exchange(request, _attempts.extracted, writes=True, repeatable=False)
+        self._advance_past(answer["results"])
+        return answer
+
+    def subscribe(self, path: str, filters: Mapping[str, Any], last_event_id: str | None) -> Plan[None]:
+        """Ends once a response is an event stream, which whoever sent the request goes on to read."""
+        request = self._request("GET", path, query=given(filters))
+        request.headers["Accept"] = "text/event-stream"
+        if last_event_id is not None:
+            request.headers["Last-Event-ID"] = _header("after", last_event_id)
+        if self._timeout.read is not None:
+            request.extensions["timeout"]["read"] = self._timeout.read + _KEEP_ALIVE
+        yield from self._exchange(request, _attempts.streaming, writes=False)
 
     def notice(self, problem: Problem, after: str | None) -> None:
         """Drops a token that a restore has undone. Kept, it would fail every later read."""
@@ -83,9 +102,26 @@ class Session:
             if problem["code"] == "unknown_token" and after == self.token:
                 self.token = None
 
+    def _advance(self, token: str) -> None:
+        with self._lock:
+            # Answers can arrive out of order, and a repeated key brings back an old receipt.
+            if self.token is None or _position(token) > _position(self.token):
+                self.token = token
+
+    def _advance_past(self, results: list[dict[str, Any]]) -> None:
+        for result in results:
+            if "receipt" in result:
+                self._advance(result["receipt"]["token"])
+
+    def _write_request(self, path: str, body: Mapping[str, Any], idempotency_key: str | None) -> httpx.Request:
+        request = self._request("POST", path, body=given(body))
+        if idempotency_key is not None:
+            request.headers["Idempotency-Key"] = _header("idempotency_key", idempotency_key)
+        return request
+
     def _read(self, request: httpx.Request, after: str | None) -> Plan[Any]:
         try:
-            return (yield from self._exchange(request, writes=False))
+            return (yield from self._exchange(request, _attempts.answered, writes=False))
         except ProblemError as error:
             self.notice(error.problem, after)
             raise
@@ -96,39 +132,41 @@ class Session:
         content = None if body is None else _json.dumps(body)
         headers = {**self._headers, "Content-Type": "application/json"} if content else self._headers
         url = self._url + path
-        return httpx.Request(method, url, params=query, content=content, headers=headers, extensions=self._extensions)
+        extensions = {"timeout": self._timeout.as_dict()}
+        return httpx.Request(method, url, params=query, content=content, headers=headers, extensions=extensions)
 
-    def _exchange(self, request: httpx.Request, writes: bool) -> Plan[dict[str, Any]]:
+    def _exchange(
+        self, request: httpx.Request, judge: Judge, writes: bool, repeatable: bool = True
+    ) -> Plan[dict[str, Any]]:
         in_doubt = False
         for attempt in range(self._retries + 1):
             reply = cast(Reply, (yield request))
-            failure: Exception
-            wait: float | None = min(_FIRST_WAIT * 2 ** min(attempt, 8), _LONGEST_WAIT) * random.uniform(0.5, 1)
-            if isinstance(reply, httpx.RequestError):
-                failure = reply
-                in_doubt |= not isinstance(reply, _NEVER_SENT)
-            else:
-                body = _object_in(reply)
-                if reply.is_success and body is not None and (not writes or "receipt" in body):
-                    return _json.with_float_weights(body)
-                failure = _failure(reply, body)
-                code = failure.code if isinstance(failure, ProblemError) else None
-                in_doubt |= not reply.is_client_error and code not in _NOT_COMMITTED
-                # `not_fresh` is the verdict that the caller asked for, and the server has already tried the source.
-                transient = reply.status_code in _TRANSIENT and code != "not_fresh"
-                wait = (_retry_after(reply) or wait) if transient else None
-            if wait is None or wait > _LONGEST_WAIT or attempt == self._retries:
+            outcome = _attempts.unanswered(reply) if isinstance(reply, httpx.RequestError) else judge(reply)
+            if not isinstance(outcome, Failure):
+                return _json.with_float_weights(outcome)
+            failure = outcome.error
+            transient = outcome.transient
+            in_doubt |= outcome.may_have_committed
+            wait = outcome.retry_after or backoff(attempt)
+            if in_doubt and not repeatable:
+                break
+            if not transient or wait > _LONGEST_WAIT or attempt == self._retries:
                 break
             yield wait
 
         cause = f"{type(failure).__name__}: {failure}"
         # A refusal of a retry does not show that an earlier attempt failed.
         if writes and in_doubt:
-            message = f"it is not known whether the write committed ({cause}); it is safe to send it again"
+            advice = "it is safe to send it again" if repeatable else "sent again, it may be saved in other words too"
+            message = f"it is not known whether the write committed ({cause}); {advice}"
             raise OutcomeUnknownError(message, request.headers.get("Idempotency-Key")) from failure
-        if isinstance(failure, ProblemError) and (failure.status not in _TRANSIENT or failure.code == "not_fresh"):
+        if isinstance(failure, ProblemError) and not transient:
             raise failure
         raise UnavailableError(f"no usable answer from {request.url.netloc.decode()} ({cause})") from failure
+
+
+def backoff(attempt: int) -> float:
+    return min(_FIRST_WAIT * 2.0 ** min(attempt, 8), _LONGEST_WAIT) * random.uniform(0.5, 1)
 
 
 def given(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -155,25 +193,3 @@ def _parameter(name: str, value: Any) -> str:
 
 def _position(token: str) -> int:
     return int(token.partition("-")[0])
-
-
-def _object_in(response: httpx.Response) -> dict[str, Any] | None:
-    try:
-        body = _json.loads(response.content)
-    except ValueError:
-        return None
-    return body if isinstance(body, dict) else None
-
-
-def _failure(response: httpx.Response, body: dict[str, Any] | None) -> Exception:
-    if body is not None and {"status", "code", "detail"} <= body.keys():
-        return error_for(cast(Problem, body))
-    return ValueError(f"HTTP {response.status_code}, with a body that is not Driftline's")
-
-
-def _retry_after(response: httpx.Response) -> float | None:
-    text = response.headers.get("Retry-After", "")
-    try:
-        return float(text) if text.isdecimal() else max(0.0, parsedate_to_datetime(text).timestamp() - time.time())
-    except ValueError:
-        return None

@@ -12,7 +12,7 @@ class UnavailableError(DriftlineError):
 
 
 class OutcomeUnknownError(DriftlineError):
-    """The write may or may not have committed. Send it again; to `add`, also pass this `idempotency_key`."""
+    """The write may or may not have committed. Send it again, with this `idempotency_key` if there is one."""
 
     def __init__(self, message: str, idempotency_key: str | None = None) -> None:
         super().__init__(message)

@@ -90,6 +90,29 @@ class AddOptions(Scope, total=False):
     automatic: bool | None
 
 
+class NewMemory(AddOptions, total=False):
+    text: Required[str]
+
+
+class ExtractOptions(Scope, total=False):
+    turn_id: str | None
+    provenance: Provenance | None
+    expires_at: str | datetime | None
+    metadata: Any
+    ground: bool | None
+
+
+class LintOptions(TypedDict, total=False):
+    about: str | None
+    user_id: str | None
+
+
+class ChangesOptions(TypedDict, total=False):
+    about: str | None
+    user_id: str | None
+    after: str | None
+
+
 class Testimony(TypedDict, total=False):
     reason: str | None
     provenance: Provenance | None

@@ -125,6 +125,7 @@ class Memory(TypedDict, total=False):
     pinned: bool
     metadata: Any
     quarantine: str
+    replaces: str
     supersedes: str
     superseded_by: str
 
@@ -236,6 +237,33 @@ class Saved(Confirmation):
     grounding: NotRequired[GroundingStatus]
 
 
+@final
+class SavedItem(Saved):
+    pass
+
+
+@final
+class FailedWrite(TypedDict):
+    error: Problem
+
+
+class SavedBatch(TypedDict):
+    results: list[SavedItem | FailedWrite]
+
+
+class ExtractedMemory(Saved):
+    text: str
+    quote: NotRequired[str]
+
+
+class Extracted(TypedDict):
+    results: list[ExtractedMemory]
+    extracted: bool
+    dropped: int
+    refused: list[Problem]
+    note: NotRequired[str]
+
+
 class Reviewed(Confirmation):
     id: str
     state: NotRequired[State]
@@ -274,6 +302,35 @@ class PastAct(TypedDict):
 class History(TypedDict):
     results: list[Memory]
     acts: list[PastAct]
+
+
+class Remark(TypedDict):
+    id: str
+    text: str
+    problem: str
+    other: NotRequired[str]
+
+
+class Lint(TypedDict):
+    results: list[Remark]
+    more: bool
+
+
+class Notice(TypedDict, total=False):
+    entity: str
+    fields: list[str]
+    relation: str
+    type: str
+    cause: str
+    memory: str
+
+
+class MemoryNotice(TypedDict):
+    memory: str
+    cause: Change
+    about: NotRequired[str]
+    user_id: NotRequired[str]
+    reason: NotRequired[str]
 
 
 class Erased(TypedDict):
