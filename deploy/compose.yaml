@@ -102,8 +102,10 @@ services:
       STORE_URL: postgres://driftline:driftline@store:5432/driftline
       CRM_URL: postgres://driftline:driftline@crm:5432/crm
       KAFKA_BROKERS: kafka:9092
+    read_only: true
     volumes:
       - driftline:/var/lib/driftline
+      - models:/var/cache/driftline
       - ./compose/start.sh:/start.sh:ro
       - ./driftline.toml:/etc/driftline/driftline.toml:ro
     ports: ["127.0.0.1:7410:7410"]
@@ -138,3 +140,4 @@ volumes:
   store:
   kafka:
   driftline:
+  models:

@@ -46,6 +46,17 @@ def test_the_stack_is_published_on_loopback_and_mounts_what_exists(services: Any
     assert Path(build["context"], build["dockerfile"]) == DEPLOY / "Dockerfile"
 
 
+def test_driftline_has_a_volume_wherever_it_writes(services: Any) -> None:
+    dockerfile = (DEPLOY / "Dockerfile").read_text()
+    (home,) = re.findall(r"(?m)^WORKDIR (/var/.*)", dockerfile)
+    (cache,) = re.findall(r"(?m)^ENV XDG_CACHE_HOME=(.*)", dockerfile)
+    # A new volume takes its owner from the image's folder.
+    (owned,) = re.findall(r"install --directory --owner driftline --group driftline (.*)", dockerfile)
+    volumes = [item["target"] for item in services["driftline"]["volumes"] if item["type"] == "volume"]
+    assert services["driftline"]["read_only"]
+    assert volumes == owned.split() == [home, f"{cache}/driftline"]
+
+
 def test_prometheus_and_grafana_find_their_files(services: Any, tmp_path: Path) -> None:
     for target, source in mounts(services["prometheus"]).items():
         (tmp_path / Path(target).name).write_bytes(source.read_bytes())
@@ -158,7 +169,8 @@ class Stack:
         env = self.environment("driftline")
         (self.folder / "driftline").symlink_to(binary())
         config = mounts(self.services["driftline"])[env["DRIFTLINE_CONFIG"]]
-        return env | {"DRIFTLINE_CONFIG": str(config), "PATH": f"{self.folder}:{os.defpath}"}
+        without_hub = {"HF_ENDPOINT": f"http://127.0.0.1:{free_port()}", "XDG_CACHE_HOME": str(self.folder / "cache")}
+        return env | {"DRIFTLINE_CONFIG": str(config), "PATH": f"{self.folder}:{os.defpath}", **without_hub}
 
 
 @pytest.fixture

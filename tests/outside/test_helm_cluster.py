@@ -2,6 +2,8 @@
 
 import base64
 import copy
+import json
+import os
 import re
 import shlex
 import subprocess
@@ -9,14 +11,16 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from email.message import Message
 from pathlib import Path
 from typing import Any
 
 import httpx2
 import pytest
 
-from chart import CHART, ROOT, VERSIONS, Helm, HelmError, example_config, output
+from chart import CHART, ROOT, TOKEN_SIDECAR, VERSIONS, Helm, HelmError, example_config, output
 from cluster import Cluster, Namespace, cluster
+from loopback import listen
 from postgres import create_database, postgres, psql
 from processes import Server, free_port, started
 from service import PATIENCE, binary, eventually
@@ -27,7 +31,14 @@ EVERYTHING = {
     "mountedSecrets": ["kafka.ca", "store-ca"],
     "env": {"DRIFTLINE_LOG": "info"},
     "api": {"replicas": 3, "autoscaling": {"enabled": False}},
-    "pods": {"annotations": {"team": "crm"}, "nodeSelector": {"pool": "1"}, "tolerations": [{"operator": "Exists"}]},
+    "config": '[embeddings]\nmodel = "/models/minilm"',
+    "allowedOrigins": ["https://app.example.com"],
+    "pods": {
+        "annotations": {"team": "crm"},
+        "nodeSelector": {"pool": "1"},
+        "tolerations": [{"operator": "Exists"}],
+        **TOKEN_SIDECAR,
+    },
     "ingress": {
         "enabled": True,
         "className": "traefik",
@@ -38,10 +49,40 @@ EVERYTHING = {
     "networkPolicy": {"egress": [{"to": [{"ipBlock": {"cidr": "192.0.2.0/24"}}], "ports": [{"port": 5432}]}]},
     "monitoring": {"labels": {"release": "prometheus"}},
 }
+# Each setting that needs a secret, a volume or a network rule. Nothing listens at $ABSENT.
+WITH_SERVICES = """
+[embeddings]
+model = "sentence-transformers/all-MiniLM-L6-v2"
+
+[extraction]
+url = "${EXTRACTION_URL}"
+model = "stand-in"
+token = "${EXTRACTION_TOKEN}"
+
+[sources.crm]
+format = "debezium"
+connect_url = "http://driftline:${CONNECT_PASSWORD}@${ABSENT}"
+kafka.brokers = "${ABSENT}"
+kafka.topics = ["crm"]
+kafka.token_file = "/var/run/kafka/token"
+kafka.properties = { "security.protocol" = "SASL_SSL", "sasl.mechanism" = "OAUTHBEARER" }
+
+[sources.billing]
+format = "debezium"
+kafka.brokers = "${ABSENT}"
+kafka.topics = ["billing"]
+
+[sources.billing.kafka.properties]
+"security.protocol" = "SASL_SSL"
+"sasl.mechanism" = "OAUTHBEARER"
+"sasl.oauthbearer.token.endpoint.url" = "http://${ABSENT}/token"
+"sasl.oauthbearer.client.id" = "driftline"
+"sasl.oauthbearer.client.secret" = "${KAFKA_SECRET}"
+"""
 
 
 class Container:
-    """A pod's container as a local process, with what the API server holds for it. Only its address differs."""
+    """A pod's container as a local process, with what the API server holds for it. Its address and paths differ."""
 
     def __init__(self, namespace: Namespace, template: Any, parent: Path) -> None:
         admitted = namespace.submit_pod(template)
@@ -62,6 +103,11 @@ class Container:
             if reference := volumes[mount["name"]].get("configMap"):
                 data = namespace.all("configmaps")[reference["name"]]["data"]
                 files |= {f"{mount['mountPath']}/{name}": text for name, text in data.items()}
+        # Only an emptyDir can be written, so with none at the cache's place that is under a file.
+        cache = f"{self.env['XDG_CACHE_HOME']}/driftline"
+        mounted = {mount["mountPath"]: volumes[mount["name"]] for mount in self.spec["volumeMounts"]}
+        self.env["XDG_CACHE_HOME"] = str(self.folder / ("cache" if "emptyDir" in mounted.get(cache, {}) else "config"))
+
         config = files[self.env["DRIFTLINE_CONFIG"]]
         ((listen, self.pod_port),) = re.findall(r'"(0\.0\.0\.0:(\d+))"', config)
         (self.folder / "config").write_text(config.replace(listen, f"127.0.0.1:{self.port}"))
@@ -78,6 +124,11 @@ class Container:
     def get(self, path: str, key: str | None = None) -> httpx2.Response:
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         return httpx2.get(f"http://127.0.0.1:{self.port}{path}", headers=headers, timeout=PATIENCE, trust_env=False)
+
+    def post(self, path: str, key: str, body: Any, **headers: str) -> httpx2.Response:
+        headers |= {"Authorization": f"Bearer {key}", "Accept": "application/json, text/event-stream"}
+        url = f"http://127.0.0.1:{self.port}{path}"
+        return httpx2.post(url, json=body, headers=headers, timeout=PATIENCE, trust_env=False)
 
     def passes(self, probe: str) -> bool:
         request = self.spec[f"{probe}Probe"]["httpGet"]
@@ -136,10 +187,14 @@ def crm() -> Iterator[str]:
         yield url
 
 
-def prepare(kubernetes: Cluster, crm: str, home: Path, version: str = VERSIONS[-1], store: str = "") -> Release:
+def prepare(
+    kubernetes: Cluster, crm: str, home: Path, version: str = VERSIONS[-1], store: str = "", **secrets: str
+) -> Release:
     namespace = kubernetes.restricted_namespace()
     # No broker is there: probes must not depend on the feed.
     variables = {"CRM_URL": crm, "KAFKA_BROKERS": f"127.0.0.1:{free_port()}"}
+    # Nor on the model's hub.
+    variables |= {"HF_ENDPOINT": f"http://127.0.0.1:{free_port()}", **secrets}
     variables["STORE_URL"] = store or create_database(crm, namespace.name)
     namespace.create("secrets", "driftline", stringData=variables)
     return Release(namespace, Helm(home, version, kubernetes.kubeconfig))
@@ -203,6 +258,40 @@ def test_replicas_answer_their_probes_take_the_first_key_and_drain(
             server.wait_until("readiness to fail", lambda c=container: not c.passes("readiness"))
             assert container.passes("liveness")
         assert api.get("/v1/knowledge/customer/42", key).is_success
+
+
+def test_a_replica_has_its_model_its_secrets_and_its_origins(kubernetes: Cluster, crm: str, tmp_path: Path) -> None:
+    tokens = []
+
+    def chat(_path: str, headers: Message, _body: bytes) -> tuple[int, bytes]:
+        tokens.append(headers["Authorization"])
+        return 200, json.dumps({"choices": [{"message": {"content": '{"memories": []}'}}]}).encode()
+
+    secrets = {"CONNECT_PASSWORD": "one", "KAFKA_SECRET": "two", "EXTRACTION_TOKEN": "three"}
+    secrets["ABSENT"] = f"127.0.0.1:{free_port()}"
+    secrets["HF_ENDPOINT"] = os.environ.get("HF_ENDPOINT", "https://huggingface.co")
+    authorities = {name: value for name, value in os.environ.items() if name.startswith("SSL_CERT_")}
+    origin = "https://app.example.com"
+    values = {"config": WITH_SERVICES, "allowedOrigins": [origin], "pods": TOKEN_SIDECAR, "env": authorities}
+    with listen(chat) as url:
+        release = prepare(kubernetes, crm, tmp_path, EXTRACTION_URL=url, **secrets)
+        release.apply("install", values)
+        api, ingest = (release.container(role) for role in ROLES)
+        key = api.run("keys", "create", "--name", "admin", "--scopes", "admin").stdout.strip()
+        with api.serving() as server, ingest.serving():
+            assert ingest.passes("readiness")
+            search = {"query": "anything"}
+            server.wait_until(
+                "the model", lambda: api.post("/v1/memories/search", key, search).json()["mode"] == "hybrid"
+            )
+            assert list((api.folder / "cache/driftline/models").rglob("*.onnx"))
+
+            assert api.post("/v1/memories/extract", key, {"messages": [{"role": "user", "content": "Hi"}]}).is_success
+            assert tokens == ["Bearer three"]
+
+            ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+            assert api.post("/mcp", key, ping, Origin=origin).status_code == 200
+            assert api.post("/mcp", key, ping, Origin="https://other.example.com").status_code == 403
 
 
 def test_a_bad_configuration_stops_the_upgrade_and_changes_nothing(
