@@ -59,22 +59,28 @@ test("a feed that stalls or never starts leads the overview, beside one that is 
 
 test("reads that keep failing lead the overview, until they work again", async () => {
   const lookUp = () => service.call("/v1/knowledge/account/a?max_age=0s");
-  const isFailing = async () => {
-    await lookUp();
-    const { sources } = await service.call("/v1/status");
-    return sources.find(({ name }) => name === "shop").reader.breaker_open;
-  };
+  const failure = (page) => problem(page, "The source shop is failing");
+  const lookUpUntil = (page, expected) =>
+    eventually(async () => {
+      await lookUp();
+      assert.equal(await failure(page).count(), expected);
+    });
   await visit(browser, service, "", async (page) => {
     service.sql("ALTER TABLE accounts RENAME TO away");
-    await eventually(async () => assert(await isFailing()));
-    await shows(page.locator(".problem").first(), "The source shop is failing", "Reads of the source keep failing");
+    await lookUpUntil(page, 1);
+    await shows(
+      page.locator(".problem").first(),
+      "The source shop is failing",
+      /Reads of .* keep failing/,
+      "What to do",
+    );
     service.sql("ALTER TABLE away RENAME TO accounts");
-    await eventually(async () => assert(!(await isFailing())));
-    await counts(problem(page, "The source shop is failing"), 0);
+    await lookUpUntil(page, 0);
   });
 });
 
-test("a cut-off record says how to recover its feed values, and that way works", async () => {
+test("a cut-off record says how to recover its feed values, and that way works", async (context) => {
+  context.after(keepBeating("lively"));
   await service.pushRow("lively", "items", { id: 1, colour: "red" });
   await service.pushRecord('{"op":"u","after":{"id":1,"col', { source: "lively", table: "items", key: { id: 1 } });
   await service.pushRecord('{"op":"u","aft', { source: "lively", table: "items" });
@@ -94,6 +100,6 @@ test("a cut-off record says how to recover its feed values, and that way works",
     await go(page, entityHash("lively_item:1"));
     await shows(row(card(page, "Fields"), "colour"), "Stale");
     await service.pushRow("lively", "items", { id: 1, colour: "blue" });
-    await shows(row(card(page, "Fields"), "colour"), "blue Fresh");
+    await shows(row(card(page, "Fields"), "colour"), /blue .*Fresh/);
   });
 });

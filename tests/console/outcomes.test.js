@@ -167,6 +167,19 @@ test("a correction is not saved if a value that was filled in moves while it is 
   assert.equal((await service.latest(id)).mentions[0].observed, "Scale");
 });
 
+test("words that cannot be filled in are named, and the text cannot be saved with them", async () => {
+  await service.setAccount("f", "Growth", "25");
+  const id = await service.remember({ text: "Has a balance of twenty-five.", about: "account:f" });
+  await service.setAccount("f", "Growth", "40");
+  await onMemory(id, async (page) => {
+    await open(page, "Correct");
+    await shows(dialog(page), "Reword “twenty-five” yourself", "was 25, now 40");
+    await submit(page, "Save correction");
+    await shows(alert(page), "The text still states the old value");
+  });
+  assert.equal((await service.memory(id)).state, "active");
+});
+
 test("an approval shows the newer preference that it would replace", async () => {
   const slot = { subject: "channel", user_id: "u1" };
   const id = await held({ ...slot, text: "Wants calls." });

@@ -115,7 +115,10 @@ test("a correction keeps a claim and an any-change pin, and drops a deleted enti
     await button(page, "Check the source").click();
     await shows(page.locator(".statement"), "Gone", "now deleted");
     await button(page, "Correct").click();
-    await saveCorrection(page, "One grows.");
+    await page.getByLabel("Text", { exact: true }).fill("One grows.");
+    await submit(page, "Save correction");
+    // Only a feed could show that the balance has not changed and changed back.
+    await shows(page.getByRole("dialog"), "Corrected, but it is unverified");
   });
   const revision = await service.latest(id);
   assert.deepEqual([revision.claim, revision.changes], [claim, []]);

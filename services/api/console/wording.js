@@ -8,17 +8,22 @@ import { isNumber, isSame } from "./json.js";
 /** @typedef {{ text: string, filled: { from: string, to: string }[], left: string[] }} Draft */
 /** @typedef {Pick<Memory, "text" | "mentions" | "depends_on">} Stated */
 
-const WORD_START = String.raw`(?<![\p{L}\p{N}]|\d[.,](?=\d))`;
-const WORD_END = String.raw`(?![\p{L}\p{N}]|(?<=\d)[.,]\d)`;
+const WORD_START = /(?<![\p{L}\p{N}]|\d[.,](?=\d))/uy;
+const WORD_END = /(?![\p{L}\p{N}]|(?<=\d)[.,]\d)/uy;
 
-/** @param {string} text */
-function escape(text) {
-  return text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+/** @param {string} text @param {string} words */
+function matchesOf(text, words, flags = "gu") {
+  const literal = words.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  return [...text.matchAll(new RegExp(literal, flags))];
 }
 
-/** @param {string} words @param {string} flags */
-function wholeWords(words, flags) {
-  return new RegExp(WORD_START + escape(words) + WORD_END, flags);
+/** Patterns with Unicode classes are slow to compile, so the edges of a match are tested apart. @param {string} text @param {string} words */
+function wholeWords(text, words, flags = "gu") {
+  return matchesOf(text, words, flags).filter((match) => {
+    WORD_START.lastIndex = match.index;
+    WORD_END.lastIndex = match.index + match[0].length;
+    return WORD_START.test(text) && WORD_END.test(text);
+  });
 }
 
 /** @param {unknown} value */
@@ -29,16 +34,16 @@ function isSpellable(value) {
 /** @param {Stated} memory */
 function occurrences({ text, mentions = [], depends_on }) {
   const mentioned = mentions.map((statement) => {
-    const whole = [...text.matchAll(wholeWords(statement.words, "gu"))];
+    const whole = wholeWords(text, statement.words);
     // Chinese and Japanese put no spaces between words.
-    const matches = whole.length > 0 ? whole : [...text.matchAll(new RegExp(escape(statement.words), "gu"))];
+    const matches = whole.length > 0 ? whole : matchesOf(text, statement.words);
     return { statement, matches };
   });
   // A field that the memory declares has no mention, though the text may spell its value.
   const declared = depends_on.flatMap(({ entity, field, observed, unless }) => {
     if (!entity || !field || unless || !isSpellable(observed)) return [];
     const statement = { entity, field, observed, words: String(observed) };
-    return { statement, matches: [...text.matchAll(wholeWords(statement.words, "giu"))] };
+    return { statement, matches: wholeWords(text, statement.words, "giu") };
   });
   return [...mentioned, ...declared].flatMap(({ statement, matches }) =>
     matches.map((match) => ({ start: match.index, end: match.index + match[0].length, statement })),
@@ -72,8 +77,8 @@ function reword(words, was, now) {
   }
   // "$49.99" may state 4999 cents, so a number is replaced only where its own digits stand.
   for (const spell of [String, grouped]) {
-    const digits = wholeWords(spell(String(was)), "u");
-    if (digits.test(words)) return words.replace(digits, () => spell(String(now)));
+    const [digits] = wholeWords(words, spell(String(was)));
+    if (digits) return words.slice(0, digits.index) + spell(String(now)) + words.slice(digits.index + digits[0].length);
   }
   return undefined;
 }

@@ -12,6 +12,9 @@ import { toast } from "./dialog.js";
 import { button, note, problemNotice } from "./layout.js";
 import { when } from "./values.js";
 
+/** A little longer than the status takes to be polled, which redraws too. */
+const REDRAW_MS = 1200;
+
 /** @param {{ loadedAt: number, problem?: Problem }} watch */
 function notLive({ loadedAt, problem }) {
   const cause = problem ? `${describe(problem).title}.` : "No new answer has come.";
@@ -27,7 +30,11 @@ function notLive({ loadedAt, problem }) {
  */
 export function live(watch, signal, render, ...others) {
   const element = h("div", { class: "stack" });
+  let timer = 0;
   const draw = () => {
+    // Ages and liveness move with the clock, even if no answer comes.
+    clearTimeout(timer);
+    timer = setTimeout(draw, REDRAW_MS);
     const { data, problem, isLive } = watch;
     const outdated = data !== undefined && !isLive;
     const waiting = problem ? problemNotice(problem) : note("Loading…");
@@ -36,8 +43,7 @@ export function live(watch, signal, render, ...others) {
     element.classList.toggle("outdated", outdated);
     patch(element, outdated && notLive(watch), h("div", { class: "stack", "data-key": "content" }, content));
   };
-  const timer = setInterval(draw, 1000);
-  signal.addEventListener("abort", () => clearInterval(timer));
+  signal.addEventListener("abort", () => clearTimeout(timer));
   for (const source of new Set([watch, status, ...others])) source.addEventListener("change", draw, { signal });
   document.addEventListener("visibilitychange", draw, { signal });
   draw();

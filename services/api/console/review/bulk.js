@@ -16,7 +16,7 @@ import { correctionOutcome, leftNote } from "./correct.js";
 import { showAll } from "./evidence.js";
 import { outcomeOf } from "./outcome.js";
 import { basisLines, obstacles, quotedLink } from "./preview.js";
-import { choicesOf, draftOf, haveMentionsMoved, revisionOf, RevisionWriter } from "./revision.js";
+import { checkMentions, choicesOf, draftOf, revisionOf, RevisionWriter } from "./revision.js";
 
 /** @typedef {{ memory: Memory, isTicked: boolean, details: Child, act: () => Promise<Outcome> }} Item */
 /** @typedef {{ verb: string, deed: string, advice: Child, danger?: boolean }} Wording */
@@ -95,7 +95,7 @@ function correctionItem(shown) {
   const text = h("textarea", { rows: 2, dir: "auto", "aria-label": "Corrected text" }, draft.text);
   const act = async () => {
     const [now = shown] = await showAll([memory]);
-    if (haveMentionsMoved(shown, now)) throw new Problem({ status: 409, code: "not_as_shown" });
+    checkMentions(text.value, shown, now);
     const revision = revisionOf(memory, { text: text.value, confidence: Number(memory.confidence), pins });
     return correctionOutcome(await new RevisionWriter(memory.id).write(revision));
   };

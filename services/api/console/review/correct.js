@@ -6,7 +6,7 @@
 /** @import { Shown } from "./evidence.js" */
 import * as api from "../api.js";
 import { h, patch } from "../dom.js";
-import { invalid, Problem } from "../http.js";
+import { invalid } from "../http.js";
 import { changedSinceLine, homeOf } from "../parts/changes.js";
 import { input, labelled, note } from "../parts/layout.js";
 import { stored } from "../parts/values.js";
@@ -15,7 +15,7 @@ import { quotation } from "./acts.js";
 import { show, showAll } from "./evidence.js";
 import { outcomeOf } from "./outcome.js";
 import { basisPanel } from "./preview.js";
-import { choicesOf, draftOf, haveMentionsMoved, revisionOf, RevisionWriter } from "./revision.js";
+import { checkMentions, choicesOf, draftOf, revisionOf, RevisionWriter } from "./revision.js";
 
 /** @param {string[]} words */
 function quoted(words) {
@@ -73,16 +73,12 @@ export async function correction(listed, afterwards) {
   const ticks = choices.map(({ label }, n) => h("label", { class: "choice" }, boxes[n], h("span", {}, label)));
   const home = homeOf(memory);
 
-  const checkMentions = async () => {
-    const [now = shown] = await showAll([memory]);
-    if (!haveMentionsMoved(shown, now)) return;
-    shown = now;
-    patch(evidence, preview(shown));
-    throw new Problem({ status: 409, code: "not_as_shown" });
-  };
   const submit = async () => {
     if (!text.value.trim()) throw invalid("The text is empty. To withdraw the memory, retract it.");
-    await checkMentions();
+    const seen = shown;
+    [shown = seen] = await showAll([memory]);
+    patch(evidence, preview(shown));
+    checkMentions(text.value, seen, shown);
     const pins = choices.filter((_, n) => boxes[n]?.checked).map(({ pin }) => pin);
     const typed = Number((confidence.valueAsNumber / 100).toFixed(4));
     const saved = await writer.write(revisionOf(memory, { text: text.value, confidence: typed, pins }));

@@ -13,7 +13,7 @@ export function outcomeOf(deed, { freshness, reason, changes = [] }) {
     return { summary: `${deed}, but its verdict is not known`, caveat };
   }
   if (freshness === "fresh") return { summary: `${deed}. It is fresh.` };
-  if (freshness === "unsourced") return { summary: `${deed}. Nothing in the source speaks against it.` };
+  if (freshness === "unsourced") return { summary: `${deed}. It is not stale.` };
   const caveat = [
     h("p", {}, explain({ freshness, reason })),
     changes.map(changeLine),

@@ -2,7 +2,7 @@
 // carried over here. Dependencies are pinned to the values that the reviewer was shown, not to any that come later.
 
 /** @import { Child } from "../dom.js" */
-/** @import { Dependency, Memory, Saved } from "../types.js" */
+/** @import { Dependency, Memory, Saved, Target } from "../types.js" */
 /** @import { Shown } from "./evidence.js" */
 import * as api from "../api.js";
 import { h } from "../dom.js";
@@ -65,15 +65,20 @@ export function draftOf(shown) {
 }
 
 /**
- * A revision's mentions are found anew, among the values at the time of writing. If one has moved since the reviewer
- * saw it, nothing would flag the text that states the value before.
- * @param {Shown} before @param {Shown} now
+ * A revision's mentions are found anew, among the values at the time of writing. So nothing would ever flag a text
+ * that states an earlier value: the one that the memory had, or one that has moved since the reviewer saw it.
+ * @param {string} text @param {Shown} seen @param {Shown} now
  */
-export function haveMentionsMoved(before, now) {
-  const mentions = before.memory.mentions ?? [];
-  return mentions.some(
-    (mention) => !isSame(basisOf(before, mention)?.reading.value, basisOf(now, mention)?.reading.value),
-  );
+export function checkMentions(text, seen, now) {
+  const mentions = seen.memory.mentions ?? [];
+  const valueIn = (/** @type {Shown} */ shown, /** @type {Target} */ target) => basisOf(shown, target)?.reading.value;
+  if (mentions.some((mention) => !isSame(valueIn(seen, mention), valueIn(now, mention)))) {
+    throw new Problem({ status: 409, code: "not_as_shown" });
+  }
+  if (text === seen.memory.text && mentions.some((mention) => basisOf(seen, mention)?.hasMoved)) {
+    const detail = "Reword it or, if it holds as it stands, confirm the memory.";
+    throw new Problem({ status: 400, title: "The text still states the old value", detail });
+  }
 }
 
 /** @param {Memory} memory @param {{ text: string, confidence: number, pins: Dependency[] }} edits */
