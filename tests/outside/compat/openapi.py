@@ -52,11 +52,11 @@ class Comparison:
             yield f"{place} is now required"
         for media, body in was.get("content", {}).items():
             if media in now.get("content", {}):
-                yield from self._schema(body.get("schema", {}), now["content"][media].get("schema", {}), place)
+                yield from self.schema(body.get("schema", {}), now["content"][media].get("schema", {}), place)
             else:
                 yield f"{place} is no longer {media}"
 
-    def _schema(self, was: Schema, now: Schema, place: str) -> list[str]:
+    def schema(self, was: Schema, now: Schema, place: str) -> list[str]:
         pair = (was.get("$ref"), now.get("$ref"))
         if all(pair) and pair in self.entered:
             return []
@@ -86,13 +86,13 @@ class Comparison:
             yield f"{place} is no longer {was['format']}"
         for keyword in ["items", "additionalProperties"]:
             if isinstance(was.get(keyword), dict) and isinstance(now.get(keyword, {}), dict):
-                yield from self._schema(was[keyword], now.get(keyword, {}), f"{place}[]")
+                yield from self.schema(was[keyword], now.get(keyword, {}), f"{place}[]")
         yield from self._members(was, now, place)
 
     def _members(self, was: Schema, now: Schema, place: str) -> Iterator[str]:
         for name, member in was.get("properties", {}).items():
             if name in now.get("properties", {}):
-                yield from self._schema(member, now["properties"][name], f"{place}.{name}")
+                yield from self.schema(member, now["properties"][name], f"{place}.{name}")
             else:
                 yield f"{place}.{name} is gone"
         before, after = set(was.get("required", [])), set(now.get("required", []))
@@ -107,6 +107,8 @@ def _tightened(was: Schema, now: Schema) -> Iterator[str]:
     yield from (bound for bound in UPPER_BOUNDS if bound in now and (bound not in was or now[bound] < was[bound]))
     if "enum" in now and "enum" not in was:
         yield "enum"
+    if now.get("uniqueItems") and not was.get("uniqueItems"):
+        yield "uniqueItems"
     if "pattern" in now and now["pattern"] != was.get("pattern"):
         yield "pattern"
     if now.get("additionalProperties") is False and was.get("additionalProperties") is not False:

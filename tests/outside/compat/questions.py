@@ -7,7 +7,7 @@ from compat.story import RETRIED, Story
 
 QUERIES = ["refund", "money", "ring", "login", "ticket", "安娜"]
 LOOKUPS = [
-    *(f"customer/{n}" for n in [42, 43, 44, 45, 46, 99]),
+    *(f"customer/{n}" for n in [42, 43, 44, 45, 46, 47]),
     *(f"account/{n}" for n in [1, 2, 3, 99]),
     *["customer/42/tickets", "customer/44/tickets", "account/1/invoices", "account/2/invoices"],
     *["ticket/883", "invoice/2026,1", "coupon/SPRING"],
@@ -37,6 +37,8 @@ def reads(story: Story) -> list[Request]:
         _post("/v1/knowledge/find", json={"type": "account", "where": {"tier": "gold"}, **STORED}),
         _get("/v1/memories", state="all", limit=1000, **STORED),
         _get("/v1/memories", user_id="u1", as_of=first_name["created_at"], **STORED),
+        _get("/v1/memories", freshness="stale", **STORED),
+        _get("/v1/memories", mentions="customer:44", **STORED),
         _get("/v1/memories", depends_on="account:2", **STORED),
         _get("/v1/memories", metadata='{"tags":"b"}', **STORED),
         _get("/v1/memories", agent_id="support", run_id="r9", **STORED),
@@ -47,6 +49,7 @@ def reads(story: Story) -> list[Request]:
         _get("/v1/feeds/billing/dead-letters"),
         *(_get("/v1/memories", key, limit=1, **STORED) for key in story.keys),
         _get("/v1/memories", "bound", user_id="u2"),
+        _get("/v1/knowledge/customer/42", "held", **STORED),
         _get("/v1/audit", "support"),
     ]
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from compat import questions, stores, story, surface
+from compat import interfaces, questions, stores, story, surface
 from compat.exchanges import exchange, replay
 from compat.release import Release, running
 from postgres import postgres
@@ -28,6 +28,9 @@ def test_record(tmp_path: Path) -> None:
     write_lines(release.path / "commands.txt", sorted(surface.commands()))
     write_lines(release.path / "settings.txt", sorted(surface.documented_settings()))
     write_lines(release.path / "migrations.sha256", sorted(surface.migrations(), key=lambda line: line.split()[1]))
+    (release.path / "interfaces").mkdir()
+    for name in interfaces.NAMES:
+        write_json(release.path / f"interfaces/{name}.json", interfaces.current(name))
 
     shutil.rmtree(target, ignore_errors=True)
     shutil.move(release.path, target)
@@ -40,7 +43,7 @@ def record_store(release: Release, kind: str, folder: Path, server: str) -> None
     story.Story.prepare_source(source)
     store = stores.empty(kind, folder / "first", server)
     with running(folder / "first", release.text("driftline.toml"), store, story.embed) as service:
-        told = story.Story(service)
+        told = story.Story(service, store)
         told.play()
         reads = [exchange(service, told.keys, request) for request in questions.reads(told)]
         write_json(release.path / "openapi.json", service.get("/openapi.json"))

@@ -6,7 +6,7 @@ from typing import Any
 
 import crm
 from compat.exchanges import ask
-from compat.stores import Sqlite
+from compat.stores import Sqlite, Store
 from service import Service, eventually
 
 TOPICS = [{"refund", "money"}, {"phone", "ring"}, {"sso", "login"}, {"ticket"}, {"安娜"}]
@@ -15,7 +15,8 @@ MORE_ROWS = """
 INSERT INTO customers VALUES
     (44, 'Chloé', 'chloe@example.com', 'Growth', 4, 'T-3'),
     (45, 'Dev', 'dev@example.com', 'Growth', 5, 'T-4'),
-    (46, 'Eve', 'eve@example.com', 'Starter', 6, 'T-5');
+    (46, 'Eve', 'eve@example.com', 'Starter', 6, 'T-5'),
+    (47, 'Ben', 'ben@example.org', 'Starter', 7, 'T-6');
 INSERT INTO tickets VALUES (884, 44, 'open');
 """
 
@@ -28,8 +29,9 @@ def embed(text: str) -> list[float]:
 
 
 class Story:
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Service, store: Store) -> None:
         self.service = service
+        self.store = store
         self.source = Sqlite(service.folder / "crm.db")
         self.keys: dict[str, str] = {}
         self.last_records: dict[str, dict[str, Any]] = {}
@@ -45,6 +47,7 @@ class Story:
         self._start_feeds()
         self._remember_with_dependencies()
         self._remember_and_review()
+        self._merge()
         self._change_the_sources()
         self._erase()
         self._settle()
@@ -84,6 +87,7 @@ class Story:
         self.keys["support"] = service.key("support", "read,write")
         self.keys["feeder"] = service.key("feeder", "feed:crm,feed:billing")
         self.keys["bound"] = service.key("bound", "read,write", "--user-id", "u1")
+        self.keys["held"] = service.cli("keys", "create", "--name=held", "--scopes=read", "--entity=customer:43")
         self.keys["other_tenant"] = service.key("acme", "admin", "--tenant", "acme")
         self.keys["leaving"] = service.key("leaving", "read")
         service.cli("keys", "revoke", self.keys["leaving"], "--after", "36500d")
@@ -113,7 +117,7 @@ class Story:
         for path in [
             "customer/42/tickets",
             "customer/44/tickets",
-            *(f"customer/{n}" for n in [42, 43, 44, 45, 46, 99]),
+            *(f"customer/{n}" for n in [42, 43, 44, 45, 46]),
         ]:
             self._wait_for_fresh(path)
 
@@ -135,11 +139,18 @@ class Story:
                 "The plan has not moved.": {**plan, "any_change": True, **{k: seen[k] for k in ["watermark", "as_of"]}},
                 "Not a large customer.": {**plan, "unless": {"op": "==", "value": "Enterprise"}},
                 "Every ticket is known.": {"entity": customer, "relation": "tickets"},
+                "Little is open.": {
+                    "entity": customer,
+                    "relation": "tickets",
+                    "where": {"status": "open"},
+                    "fields": [],
+                },
                 "Priced by tier.": {"entity": account, "field": "tier"},
                 "Every invoice is known.": {"entity": account, "relation": "invoices"},
             }
             for text, dependency in dependencies.items():
                 self._remember(text, about=customer, depends_on=[dependency], kind="inference", confidence=0.7)
+            self._remember("Said that Growth suits them.", about=customer)
             self._remember("Pays for Growth.", about=customer, claim={"field": "plan", "value": "Growth"})
         self._remember("Has a month to pay.", depends_on=[{"entity": "account:1", "field": "terms/days"}])
         self._remember(
@@ -184,6 +195,12 @@ class Story:
         self._post("/v1/import", lines=[{"text": "Imported from a file."}])
         self._remember("Another tenant's refund.", "other_tenant")
 
+    def _merge(self) -> None:
+        self._remember("Asked before signing in.", user_id="guest")
+        self._post("/v1/merge", json={"from_user": "guest", "into_user": "u3"})
+        self._remember("Was entered twice.", about="customer:47")
+        self._post("/v1/merge", json={"from": "customer:47", "into": "customer:43"})
+
     def _change_the_sources(self) -> None:
         self.source.execute("""
             UPDATE customers SET plan = 'Enterprise' WHERE id = 44;
@@ -225,6 +242,8 @@ class Story:
             return any(memory.get("claim", {}).get("value") == "Enterprise" for memory in memories)
 
         eventually("the source to overrule the claim", overruled)
+        waiting = "SELECT 1 FROM jobs WHERE task = 'ground' OR due <= 1"
+        eventually("every memory to be indexed", lambda: not self.store.query(waiting))
         for key, user in [("admin", "u1"), ("other_tenant", None)]:
             search = {"query": "money", "user_id": user}
 
