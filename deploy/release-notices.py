@@ -27,10 +27,20 @@ def output(*command: str) -> str:
 
 def crates() -> list[dict[str, Any]]:
     # Build dependencies count, since OpenSSL's source is one.
-    tree = output("cargo", "tree", "--locked", "--package=driftline", "--edges=normal,build", "--prefix=none")
+    tree = output(
+        "cargo",
+        "tree",
+        "--locked",
+        "--package=driftline",
+        "--features=vendored-openssl",
+        "--edges=normal,build",
+        "--prefix=none",
+    )
     used = {tuple(line.split()[:2]) for line in tree.splitlines()}
     host = output("rustc", "-vV").partition("host: ")[2].split()[0]
-    metadata = json.loads(output("cargo", "metadata", "--locked", "--format-version=1", f"--filter-platform={host}"))
+    metadata = json.loads(
+        output("cargo", "metadata", "--locked", "--format-version=1", "--all-features", f"--filter-platform={host}")
+    )
     return [
         crate for crate in metadata["packages"] if crate["source"] and (crate["name"], f"v{crate['version']}") in used
     ]

@@ -15,17 +15,17 @@ REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 TOKEN = "for-tests"
 
 
-def _download(name: str) -> str:
+def download(name: str) -> str:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "driftline" / "models"
     return hf_hub_download(f"Xenova/{MODEL}", name, revision=REVISION, cache_dir=cache)
 
 
 class Model:
     def __init__(self) -> None:
-        self.tokenizer = Tokenizer.from_file(_download("tokenizer.json")).compile()
+        self.tokenizer = Tokenizer.from_file(download("tokenizer.json")).compile()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        self.session = onnxruntime.InferenceSession(_download("onnx/model.onnx"), options)
+        self.session = onnxruntime.InferenceSession(download("onnx/model.onnx"), options)
 
     def embed(self, text: str) -> list[float]:
         """The mean of the tokens' vectors, at unit length, as the model was trained."""

@@ -26,13 +26,13 @@ def binary() -> str:
     return os.path.abspath(found)
 
 
-def eventually(what: str, attempt: Callable[[], T | None]) -> T:
+def eventually(what: str, attempt: Callable[[], T | None], pause: float = 0.05) -> T:
     """The first true result of `attempt`."""
     deadline = time.monotonic() + PATIENCE
     while not (result := attempt()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"gave up waiting for {what}")
-        time.sleep(0.05)
+        time.sleep(pause)
     return result
 
 

@@ -1,6 +1,7 @@
 """Text and hybrid search, on a real embedding model."""
 
 import csv
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -48,11 +49,19 @@ def ids(answer: Any) -> list[str]:
 
 
 def wait_until_embedded(service: Service, user: str = USER) -> None:
-    def done() -> bool:
-        answer = search(service, "anything", user)
-        return answer["mode"] == "hybrid" and "embeddings_pending" not in answer
+    """A debug build's model is slow, so the deadline is for each step of the way."""
+    pending = math.inf
 
-    eventually("every memory to be embedded", done)
+    def has_advanced() -> bool:
+        nonlocal pending
+        answer = search(service, "a", user)
+        before = pending
+        if answer["mode"] == "hybrid":
+            pending = answer.get("embeddings_pending", 0)
+        return pending < before
+
+    while pending:
+        eventually("more memories to be embedded", has_advanced, pause=0.5)
 
 
 def answered(service: Service, mode: str) -> set[str]:
@@ -70,18 +79,29 @@ def answered(service: Service, mode: str) -> set[str]:
     return found
 
 
-def test_recall_at_five(service: Service, hybrid: Service, capsys: pytest.CaptureFixture[str]) -> None:
-    by_text, by_hybrid = answered(service, "text"), answered(hybrid, "hybrid")
+@pytest.fixture
+def built_in(tmp_path: Path) -> Iterator[Service]:
+    config = f'embeddings = {{ model = "sentence-transformers/{embeddings.MODEL}", timeout = "60s" }}'
+    with serve(tmp_path / "built-in", config) as service:
+        yield service
+
+
+@pytest.mark.parametrize("runner", ["built_in", "hybrid"])
+def test_recall_at_five(
+    service: Service, runner: str, request: pytest.FixtureRequest, capsys: pytest.CaptureFixture[str]
+) -> None:
+    by_text, by_hybrid = answered(service, "text"), answered(request.getfixturevalue(runner), "hybrid")
 
     kinds = {row["kind"]: {other["query"] for other in QUERIES if other["kind"] == row["kind"]} for row in QUERIES}
     kinds["all"] = {row["query"] for row in QUERIES}
     with capsys.disabled():
-        print(f"\n\nRecall at 5 among {len(MEMORIES)} memories\n{'kind':<12}{'queries':>8}{'text':>12}{'hybrid':>12}")
+        print(f"\n\nRecall at 5 among {len(MEMORIES)} memories\n{'kind':<12}{'queries':>8}{'text':>12}{runner:>12}")
         for kind, queries in kinds.items():
             counts = (len(found & queries) for found in (by_text, by_hybrid))
             print(f"{kind:<12}{len(queries):>8}" + "".join(f"{n / len(queries):>12.2f}" for n in counts))
         print(f"Found by text alone: {sorted(by_text - by_hybrid)}")
 
+    assert len(by_hybrid) / len(QUERIES) >= 0.95
     missed = kinds["paraphrase"] - by_text
     assert len(missed & by_hybrid) > len(missed) / 2, "hybrid search should find most paraphrases that text misses"
     for kind in ("words", "identifier"):

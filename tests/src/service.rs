@@ -179,6 +179,10 @@ impl Api {
         reply(self.request(Method::POST, path).body(body.to_string())).await
     }
 
+    pub async fn try_send(&self, method: Method, path: &str, body: impl ToString) -> Result<Reply> {
+        reply(self.request(method, path).body(body.to_string())).await
+    }
+
     /// The body, if the status is 2xx.
     pub async fn get(&self, path: &str) -> Result<Value> {
         self.try_get(path).await?.ok()

@@ -50,6 +50,15 @@ pub struct Finding {
     pub remedy: String,
 }
 
+impl Finding {
+    /// The check whose finding says that the source did not answer.
+    pub const REACH: &str = "source";
+
+    pub fn is_outage(&self) -> bool {
+        self.severity == Severity::Unchecked && self.cause.split(':').next() == Some(Self::REACH)
+    }
+}
+
 /// The worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]

@@ -1,7 +1,7 @@
 //! What agents ask, each as one call on [`Knowledge`]. It joins the fields of an entity to the memories about it.
 //!
 //! Start at `lookup`: it lists an entity's memories, resolves their fields with the entity's own, and builds an [`Answer`].
-//! `relation`, `find`, `verify` and `brief` ask in the same way, and `remember`, `merge` and `erase` write. `chores` does
+//! `relation`, `find`, `verify` and `brief` ask in the same way, and `remember`, `conversation`, `merge` and `erase` write. `chores` does
 //! the last two when the source calls for them.
 //!
 //! The [`Follower`] reads the store's change log for the whole replica. It moves the cache along, and keeps the latest
@@ -12,6 +12,7 @@ mod audience;
 mod brief;
 mod changes;
 mod chores;
+mod conversation;
 mod erase;
 mod error;
 mod find;
@@ -27,8 +28,9 @@ mod verify;
 use std::sync::Arc;
 
 pub use answer::{Answer, FieldAnswer};
-pub use brief::{Brief, BriefRequest, ShownIds};
+pub use brief::{Brief, BriefRequest, ShownIds, with_warning, without_warning};
 pub use changes::{ChangeFeed, Interest, MemoryNotice, Notice, Notices};
+pub use conversation::{Kept, Learned};
 use driftline_fields::Fields;
 use driftline_memory::{Indexer, Memories};
 use driftline_store::Store;

@@ -199,6 +199,17 @@ impl Body {
         self.provenance.as_ref()?.origin.as_deref()
     }
 
+    /// It was imported from mem0, or written through that API. Its application may hold its id.
+    pub fn is_from_mem0(&self) -> bool {
+        self.origin() == Some(crate::mem0::ORIGIN)
+    }
+
+    /// The id that mem0 gave it. One of the kind that Driftline makes could pass for another memory's, and is none.
+    pub fn mem0_id(&self) -> Option<&str> {
+        let id = self.provenance.as_ref().filter(|_| self.is_from_mem0())?.reference.as_deref()?;
+        uuid::Uuid::try_parse(id).ok().is_none_or(|id| id.get_version_num() != 7).then_some(id)
+    }
+
     /// The memories that it rests on or was derived from.
     pub fn premises(&self) -> impl Iterator<Item = &str> {
         let lineage = self.provenance.iter().flat_map(|provenance| &provenance.lineage).map(String::as_str);
@@ -256,7 +267,7 @@ impl Body {
     pub fn is_users_own_word(&self) -> bool {
         match self.origin() {
             _ if matches!(self.kind, Kind::Preference | Kind::Instruction) => true,
-            Some("user") => true,
+            Some("user" | crate::mem0::ORIGIN) => true,
             Some("conversation") => self.user_id.is_some() && self.kind != Kind::Inference,
             _ => false,
         }

@@ -37,7 +37,7 @@ impl Write {
         let body = &self.prepared.body;
         let pinned = body.depends_on.iter().filter(|dependency| dependency.observed.is_some());
         let entities = pinned.filter_map(|dependency| Some(["entity", dependency.entity.as_deref()?]));
-        body.premises().map(|id| ["entry", id]).chain(entities)
+        body.premises().flat_map(|id| [["entry", id], ["deleted", id]]).chain(entities)
     }
 
     /// It was prepared outside the lock, so an erasure that would have taken it may have come first.
@@ -45,7 +45,7 @@ impl Write {
         for [kind, name] in self.grounds().collect::<Vec<_>>() {
             if transaction.store.erased_at(&[[kind, name]]).await? > Some(self.started - LONGEST_LAG) {
                 return Ok(Some(match kind {
-                    "entry" => MemoryError::NotFound(name.into()),
+                    "entry" | "deleted" => MemoryError::NotFound(name.into()),
                     _ => MemoryError::NothingToPin { target: name.into(), cause: "it has just been erased".into() },
                 }));
             }

@@ -167,7 +167,8 @@ impl Memories {
         left(other) < left(one) / 2 || other.body.is_suppressible() || is_more_protected
     }
 
-    /// Of two duplicates the more hedged one stays. One that others rest on, is pinned or would last longer is never merged away.
+    /// Of two duplicates the more hedged one stays. One that others rest on, is pinned, would last longer or came from mem0
+    /// is never merged away.
     async fn merge(&self, caller: &Caller, entry: &Entry, survivor: &mut String) -> Result<usize, MemoryError> {
         let mut transaction = self.begin(&caller.tenant, &caller.author, false).await?;
         let work = async {
@@ -187,6 +188,7 @@ impl Memories {
             let dependents = transaction.find(Among::DerivedFrom(vec![&goes.row.chain])).await?;
             if goes.body.pinned && !stays.body.pinned
                 || has_more
+                || goes.body.is_from_mem0()
                 || self.outlasts(goes, stays)
                 || !dependents.is_empty()
             {

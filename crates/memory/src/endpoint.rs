@@ -1,4 +1,4 @@
-//! A JSON service that the deployment names: its memory filter, or its embeddings.
+//! A JSON service that the deployment names: its memory filter, its embeddings or its extraction model.
 
 use std::sync::LazyLock;
 use std::time::Duration;

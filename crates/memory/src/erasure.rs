@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use driftline_fields::Target;
-use driftline_store::{Receipt, Tag};
+use driftline_store::{Among, Receipt, Tag};
 use serde::Serialize;
 
 use crate::body;
@@ -46,6 +46,18 @@ impl Memories {
         };
         let work = work.await;
         self.finish_erasure(transaction, work, dry_run).await
+    }
+
+    /// Erases chains that the caller may change, with those of its own that were derived from them. It bars no import.
+    pub(crate) async fn delete_chains(&self, caller: &Caller, chains: BTreeSet<String>) -> Result<Erased, MemoryError> {
+        let mut transaction = self.begin(&caller.tenant, &caller.author, true).await?;
+        let work = async {
+            let (erased, revisions) = with_derived(&mut transaction, chains, Some(caller)).await?;
+            transaction.store.erase_entries(all(&revisions), "deleted").await?;
+            Ok(erased)
+        };
+        let work = work.await;
+        Ok(self.finish_erasure(transaction, work, false).await?.0)
     }
 
     /// `names` are entities as memories name them, and `targets` those of them that a source has.
@@ -117,16 +129,30 @@ async fn erase(
     Ok(Erased { entities: targets.len(), ..erased })
 }
 
-async fn erase_chains(transaction: &mut Transaction<'_>, mut wave: BTreeSet<String>) -> Result<Erased, MemoryError> {
-    let tx = &mut transaction.store;
-    // A derived memory may repeat what it was derived from.
+async fn erase_chains(transaction: &mut Transaction<'_>, chains: BTreeSet<String>) -> Result<Erased, MemoryError> {
+    let (erased, revisions) = with_derived(transaction, chains, None).await?;
+    transaction.store.erase_entries(all(&revisions), "entry").await?;
+    Ok(erased)
+}
+
+/// The revisions of these chains and of those derived from them, which may repeat them. Of the latter, only what `owner` may change.
+async fn with_derived(
+    transaction: &mut Transaction<'_>,
+    mut wave: BTreeSet<String>,
+    owner: Option<&Caller>,
+) -> Result<(Erased, BTreeSet<String>), MemoryError> {
     let (mut chains, mut revisions) = (BTreeSet::new(), BTreeSet::new());
     while !wave.is_empty() {
-        let mut ids = tx.revisions(all(&wave)).await?;
+        let mut ids = transaction.store.revisions(all(&wave)).await?;
         chains.append(&mut wave);
-        wave = &tx.chains_touching(all(&ids)).await? - &chains;
+        for chain in &transaction.store.chains_touching(all(&ids)).await? - &chains {
+            let is_covered = match owner {
+                Some(owner) => transaction.find(Among::Chain(&chain)).await?.iter().all(|last| owner.may_change(last)),
+                None => true,
+            };
+            wave.extend(is_covered.then_some(chain));
+        }
         revisions.append(&mut ids);
     }
-    tx.erase_entries(all(&revisions)).await?;
-    Ok(Erased { memories: chains.len(), revisions: revisions.len(), entities: 0 })
+    Ok((Erased { memories: chains.len(), revisions: revisions.len(), entities: 0 }, revisions))
 }

@@ -48,6 +48,8 @@ pub enum MemoryError {
     Full { cap: u32, drop: Vec<String> },
     #[error("nothing was imported:\n{}", .0.join("\n"))]
     BadImport(Vec<String>),
+    #[error("nothing was saved, because the extraction endpoint failed: {0}")]
+    Extraction(String),
     #[error("{0} needs the scope admin")]
     NeedsAdmin(&'static str),
     #[error("another replica is doing this work on the tenant's memories; try again when it has finished")]

@@ -8,7 +8,8 @@
 //! `verdict` weighs it, and the result is a [`Memory`], which callers see as a [`Shown`].
 //!
 //! `holding` decides what a caller who is held to one entity may see and do (A1), and `redaction` what is left out of a memory.
-//! `merging` moves memories to another entity or user.
+//! `merging` moves memories to another entity or user. `extraction` turns a conversation into writes, and `mem0` shows a chain
+//! of revisions as one memory with a lasting id.
 //!
 //! In the background, `index` tracks the dirty memories, and `consolidation` merges and retires.
 
@@ -21,12 +22,14 @@ mod endpoint;
 mod entry;
 mod erasure;
 mod error;
+mod extraction;
 mod grounding;
 mod holding;
 mod index;
 mod judging;
 mod lint;
 mod lookups;
+pub mod mem0;
 mod merging;
 mod metadata;
 mod orphans;
@@ -59,6 +62,7 @@ pub use endpoint::Endpoint;
 pub use entry::{Action, Entry};
 pub use erasure::Erased;
 pub use error::MemoryError;
+pub use extraction::{Conversation, Message, Proposals, Take};
 pub use grounding::{GroundingStatus, Mention};
 pub use index::Indexer;
 pub use judging::{MemorySet, Premises};
@@ -67,11 +71,11 @@ pub use lookups::PER_LOOKUP;
 pub use merging::{Merged, Move};
 pub use orphans::orphans;
 use parking_lot::Mutex;
-pub use reading::{Filter, History, Page};
+pub use reading::{Candidates, Filter, History, Page};
 pub use request::{NewDependency, NewMemory, Statement};
 pub use review::{Culprit, Retracted};
-pub use search::Hits;
-pub use settings::{Embeddings, Settings};
+pub use search::{EmbeddingsStatus, Hits};
+pub use settings::{Embeddings, Extraction, Runner, Settings};
 pub use transfer::{Export, Format, Import, Imported, LeftOut, Mode};
 pub use view::{Change, Memory, Shown};
 pub use writing::{Outcome, Written};

@@ -44,6 +44,7 @@ pub async fn orphans(
             run_id: None,
             targets: &[],
             only_dirty: false,
+            among: None,
             before: before.as_deref(),
             limit: PAGE,
         };

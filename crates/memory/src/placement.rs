@@ -30,7 +30,8 @@ pub(crate) fn among_twins<'a>(
     terms: &Terms,
 ) -> Placement<'a> {
     let quarantined = new.quarantine.is_some();
-    let counted = twins.iter().filter(|twin| match (replaced, twin.state) {
+    let alike = twins.iter().filter(|twin| replaced.is_some() || !is_kept_apart(&twin.body, new));
+    let counted = alike.filter(|twin| match (replaced, twin.state) {
         // A revision is a duplicate only if it is the retry of one that was made.
         (Some(old), State::Active) => twin.row.prev.as_ref() == Some(&old.id),
         (_, State::Quarantined) => quarantined,
@@ -46,6 +47,14 @@ pub(crate) fn among_twins<'a>(
         Placement::Revises(twin)
     } else {
         Placement::Repeats(twin)
+    }
+}
+
+/// To mem0's applications, the same words under another id or with other metadata are another memory.
+fn is_kept_apart(old: &Body, new: &Body) -> bool {
+    match new.mem0_id() {
+        Some(id) => old.mem0_id() != Some(id),
+        None => new.is_from_mem0() && new.metadata.is_some() && new.metadata != old.metadata,
     }
 }
 

@@ -33,6 +33,15 @@ pub struct Filter {
     pub as_of: Option<Timestamp>,
     pub cursor: Option<String>,
     pub limit: usize,
+    /// In a search, only these.
+    pub among: Option<Candidates>,
+}
+
+/// Entries that the caller may see, and whose they are.
+#[derive(Clone, Debug, Default)]
+pub struct Candidates {
+    pub(crate) entries: Vec<String>,
+    pub(crate) users: std::collections::BTreeSet<String>,
 }
 
 /// A list's filter, checked and in the store's terms.
@@ -61,6 +70,7 @@ impl Scope<'_> {
             run_id: filter.run_id.as_deref(),
             targets: &self.targets,
             only_dirty: false,
+            among: None,
             before: None,
             limit: filter.limit as i64 + 1,
         }
@@ -121,7 +131,12 @@ impl Memories {
 
     pub async fn get(self: &Arc<Self>, caller: &Caller, id: &str, policy: Policy) -> Result<Memory, MemoryError> {
         let entry = self.find(caller, id).await?;
-        self.judge_for(caller, vec![entry], policy).await?.pop().ok_or_else(|| caller.cannot_find(id))
+        let is_reviewable = entry.state == State::Quarantined && caller.held_to.is_none();
+        let replaces = if is_reviewable { self.would_replace(caller, &entry).await? } else { None };
+        let mut memory =
+            self.judge_for(caller, vec![entry], policy).await?.pop().ok_or_else(|| caller.cannot_find(id))?;
+        memory.replaces = replaces;
+        Ok(memory)
     }
 
     pub async fn list(self: &Arc<Self>, caller: &Caller, filter: &Filter, policy: Policy) -> Result<Page, MemoryError> {

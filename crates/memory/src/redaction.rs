@@ -126,6 +126,10 @@ impl Memory {
         let entry = self.entry();
         if let Some(text) = &self.cleaned_text {
             shown.text = text.into();
+            // An extracted memory has the words that it came from there.
+            if let Some(provenance) = &mut shown.provenance {
+                provenance.to_mut().query = None;
+            }
         }
         for (n, (dependency, target)) in entry.body.depends_on.iter().zip(&entry.targets).enumerate() {
             if dependency.covers.is_some() {
@@ -159,6 +163,7 @@ impl Memory {
             body.text = shown.text.to_string();
         }
         body.claim.take_if(|_| shown.claim.is_none());
+        body.provenance.iter_mut().for_each(|provenance| provenance.query = None);
         for pins in acts.iter_mut().filter_map(|act| act.pins.as_mut()).chain([&mut body.depends_on]) {
             for (n, pin) in pins.iter_mut().enumerate().filter(|(n, _)| entry.rests_on_personal(*n)) {
                 pin.observed.take_if(|value| shown.depends_on[n].observed.as_ref() != Some(value));

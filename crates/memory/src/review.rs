@@ -36,6 +36,14 @@ pub struct Retracted {
 }
 
 impl Memories {
+    /// The memory that approving this one would end now.
+    pub(crate) async fn would_replace(&self, caller: &Caller, held: &Entry) -> Result<Option<String>, MemoryError> {
+        let mut transaction = self.begin(&caller.tenant, &caller.author, false).await?;
+        let found = displaced_by(&mut transaction, held).await;
+        let ((displaced, _), _) = transaction.close(found, true).await?;
+        Ok(displaced.map(|entry| entry.id.clone()))
+    }
+
     /// Confirms, disputes, retracts or approves one memory. The last two can be repeated with no further effect.
     pub async fn review(
         &self,

@@ -29,16 +29,34 @@ pub struct Settings {
     /// A team's own filter.
     pub hook: Option<Endpoint>,
     pub embeddings: Option<Embeddings>,
+    pub extraction: Option<Extraction>,
     /// Zero leaves consolidation to operators.
     pub consolidate_every: Duration,
     /// When the lint starts to list a memory that nobody has verified.
     pub unverified_after: Duration,
 }
 
-/// A service that speaks OpenAI's embeddings API.
+/// A service that speaks OpenAI's chat API.
+#[derive(Clone, Debug)]
+pub struct Extraction {
+    pub endpoint: Endpoint,
+    pub model: String,
+}
+
+/// What runs the embedding model.
+#[derive(Clone, Debug)]
+pub enum Runner {
+    /// A service that speaks OpenAI's embeddings API.
+    Endpoint(Endpoint),
+    BuiltIn {
+        origin: driftline_encoder::Origin,
+        timeout: Duration,
+    },
+}
+
 #[derive(Clone, Debug)]
 pub struct Embeddings {
-    pub endpoint: Endpoint,
+    pub runner: Runner,
     pub model: String,
     /// A memory that shares no word with a query is a hit only from this cosine similarity up.
     pub min_similarity: f64,
@@ -60,6 +78,7 @@ impl Default for Settings {
             untrusted_origins: ["untrusted", "web", "email", "attachment"].map(String::from).into(),
             hook: None,
             embeddings: None,
+            extraction: None,
             consolidate_every: Duration::from_hours(1),
             unverified_after: Duration::from_hours(90 * 24),
         }

@@ -209,7 +209,8 @@ impl Transaction<'_> {
             at,
             body: &body::encode(body),
             grounding: grounding.as_ref(),
-            targets: &[body.targets(), self.memories.labels(self.tenant, body.metadata.as_ref())].concat(),
+            targets: &[body.targets(), self.respelled(body), self.memories.labels(self.tenant, body.metadata.as_ref())]
+                .concat(),
             terms: &self.memories.terms(self.tenant, &body.text),
             state: first_state(body).code(),
             home: body.home().unwrap_or_default(),
@@ -326,6 +327,19 @@ impl Transaction<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The entity that it cites, as the catalog spells that, if its writer did otherwise: `customer:4` for `customer:04`.
+    pub fn respelled(&self, body: &Body) -> Vec<String> {
+        let cited = body.provenance.as_ref().and_then(|from| from.reference.as_deref());
+        let entity = cited.and_then(|cited| self.memories.fields.entity(self.tenant, cited).ok());
+        Vec::from_iter(entity.map(|entity| entity.key.to_string()).filter(|spelled| Some(&**spelled) != cited))
+    }
+
+    /// The entity that this user is, if users are entities.
+    pub fn entity_of_user(&self, user: &str) -> Option<String> {
+        let kind = self.memories.settings.user_entity.as_ref()?;
+        self.memories.fields.target(self.tenant, kind, user).ok().map(|entity| entity.key.to_string())
     }
 
     fn fingerprint(&self, body: &Body) -> String {

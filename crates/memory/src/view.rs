@@ -27,6 +27,7 @@ pub struct Memory {
     correction: Option<Claim>,
     pub confidence: f64,
     pub rank: f64,
+    pub(crate) replaces: Option<String>,
     /// These three say what `redaction` leaves out.
     pub(crate) cleaned_text: Option<String>,
     pub(crate) earlier_dependencies: Vec<usize>,
@@ -103,6 +104,9 @@ pub struct Shown<'a> {
     /// Why it is in quarantine.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub quarantine: Option<&'a str>,
+    /// When one in quarantine is read by its id: the memory that approving it would end now.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<&'a str>,
     /// The name of the key that wrote it.
     pub author: &'a str,
     pub created_at: Timestamp,
@@ -162,6 +166,7 @@ impl Memory {
             cleaned_text: redaction::cleaned_text(entry, &earlier_pins, &earlier_dependencies),
             earlier_dependencies,
             inside: None,
+            replaces: None,
             score: None,
             freshness: finding.freshness,
             reason: finding.reason,
@@ -241,6 +246,7 @@ impl Memory {
             pinned: body.pinned,
             metadata: body.metadata.as_ref(),
             quarantine: body.quarantine.as_deref().filter(|_| entry.state == State::Quarantined),
+            replaces: self.replaces.as_deref(),
             author: &entry.row.author,
             created_at: entry.row.at,
             verified_at: entry.verified_at,

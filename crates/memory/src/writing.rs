@@ -184,7 +184,12 @@ impl Memories {
     }
 
     /// A derived memory takes its depth, its doubts and its quarantine from the memories behind it.
-    async fn inherit(&self, caller: &Caller, body: &mut Body, replaced: Option<&Entry>) -> Result<(), MemoryError> {
+    pub(crate) async fn inherit(
+        &self,
+        caller: &Caller,
+        body: &mut Body,
+        replaced: Option<&Entry>,
+    ) -> Result<(), MemoryError> {
         body.check()?;
         let invalid = |problem: String| Err(MemoryError::Invalid(problem));
         for id in body.premises().map(String::from).collect::<Vec<_>>() {

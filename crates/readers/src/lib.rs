@@ -21,6 +21,7 @@ mod refine;
 mod requester;
 mod settings;
 mod sqlite;
+mod streaks;
 
 pub use error::ReadError;
 pub use files::is_files;

@@ -17,6 +17,7 @@ use crate::guard::Guard;
 use crate::http::{Http, is_http};
 use crate::metrics::Metrics;
 use crate::settings::engine_for;
+use crate::streaks::Streaks;
 use crate::{ReadError, Reading, Settings, SourceRow, TableShape, Wanted};
 
 /// The most ids that one [`Reader::read`] takes.
@@ -27,6 +28,7 @@ pub struct Reader {
     access: Access,
     guard: Guard,
     metrics: Metrics,
+    streaks: Streaks,
     /// By the name of the entity type, which is unique within a source.
     tables: RwLock<HashMap<Name, Arc<Described>>>,
 }
@@ -49,7 +51,14 @@ impl Reader {
         let access = access.map_err(ReadError::Settings)?;
         let metrics = Metrics::of(source);
         let guard = Guard::new(source, settings, metrics.breaker.clone()).map_err(ReadError::Settings)?;
-        Ok(Self { source: source.into(), access, guard, metrics, tables: RwLock::default() })
+        Ok(Self {
+            source: source.into(),
+            access,
+            guard,
+            metrics,
+            streaks: Streaks::default(),
+            tables: RwLock::default(),
+        })
     }
 
     pub fn timeout(&self) -> Duration {
@@ -66,6 +75,11 @@ impl Reader {
 
     pub fn breaker_open(&self) -> bool {
         self.guard.breaker.is_open()
+    }
+
+    /// A type whose last few reads have all failed, and the last error.
+    pub fn failing_type(&self) -> Option<(Name, ReadError)> {
+        self.streaks.failing()
     }
 
     /// Asks a database only the first time. After that, reads keep the shape up to date.
@@ -224,6 +238,7 @@ impl Reader {
         let started = Instant::now();
         let outcome = admission.run(read).await;
         self.metrics.read(&outcome, started.elapsed());
+        self.streaks.note(&ty.name, outcome.as_ref().err());
         match &outcome {
             Ok(reading) => _ = tracing::Span::current().record("rows", reading.rows.len()),
             Err(error) => {

@@ -101,9 +101,7 @@ impl FromRequestParts<Arc<App>> for Access {
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
         let started = now();
         let unauthorized = |detail| Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", detail);
-        let presented = parts.headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked(7));
-        let key =
-            presented.filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"bearer ")).map(|(_, key)| key.trim_ascii());
+        let key = presented_key(&parts.headers);
         let grant = match key {
             // One that is not valid must not pass for no key at all.
             Some(token) if token.starts_with(tokens::PREFIX.as_bytes()) => {
@@ -132,6 +130,13 @@ impl FromRequestParts<Arc<App>> for Access {
             None => Err(unauthorized("send a key as `Authorization: Bearer <key>`; `driftline keys create` makes one")),
         }
     }
+}
+
+/// mem0's clients say `Token` where others say `Bearer`.
+pub(crate) fn presented_key(headers: &HeaderMap) -> Option<&[u8]> {
+    let value = headers.get(header::AUTHORIZATION)?.as_bytes();
+    let (scheme, key) = value.split_at(value.iter().position(|byte| *byte == b' ')?);
+    (scheme.eq_ignore_ascii_case(b"bearer") || scheme.eq_ignore_ascii_case(b"token")).then(|| key.trim_ascii())
 }
 
 async fn grant_of_token(app: &App, token: &[u8], parts: &Parts) -> Result<Option<Grant>, Problem> {

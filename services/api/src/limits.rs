@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
 use axum::extract::Request;
-use axum::http::{Method, StatusCode, header};
+use axum::http::{Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
 use driftline_fields::Requester;
@@ -124,9 +124,7 @@ impl Gate {
             return Ok(next.run(request).await);
         }
         // The key has not been checked yet, but a request with a wrong one ends at once.
-        let key =
-            request.headers().get(header::AUTHORIZATION).and_then(|value| value.as_bytes().get("bearer ".len()..));
-        let caller = Requester(self.hasher.hash_one(key.map(<[u8]>::trim_ascii)));
+        let caller = Requester(self.hasher.hash_one(crate::access::presented_key(request.headers())));
         if let Some(connection) = request.extensions().get::<Arc<Connection>>() {
             let share = connection.share.get_or_init(|| self.connections.one_regardless(caller));
             if connection.is_surplus && !share.is_modest() {

@@ -157,6 +157,7 @@ impl From<MemoryError> for Problem {
             MemoryError::Outranked { .. } => conflict("outranked"),
             MemoryError::Full { drop, .. } => conflict("scope_full").with(|problem| problem.drop = Some(drop)),
             MemoryError::BadImport(_) => Self::new(StatusCode::BAD_REQUEST, "bad_import", detail),
+            MemoryError::Extraction(_) => Self::new(StatusCode::BAD_GATEWAY, "extraction_failed", detail),
             MemoryError::Busy => conflict("busy"),
             MemoryError::Superseded { latest, .. } => {
                 conflict("superseded").with(|problem| problem.latest = Some(latest))

@@ -154,9 +154,14 @@ impl Failure {
     }
 }
 
+/// A refused import has a line for each fault.
+fn printable_lines(text: &str) -> String {
+    text.split('\n').map(|line| printable(line).to_string()).collect::<Vec<_>>().join("\n  ")
+}
+
 /// An RFC 9457 problem document.
 #[derive(Debug, Deserialize, thiserror::Error)]
-#[error("{}{}", printable(title), detail.as_ref().map(|detail| format!(": {}", printable(detail))).unwrap_or_default())]
+#[error("{}{}", printable(title), detail.as_ref().map(|detail| format!(": {}", printable_lines(detail))).unwrap_or_default())]
 pub struct Problem {
     pub title: String,
     pub detail: Option<String>,

@@ -47,7 +47,7 @@ impl Settings {
         config.set("bootstrap.servers", &self.brokers).set("client.id", "driftline");
         config.set("reconnect.backoff.max.ms", "2000").set("socket.keepalive.enable", "true");
         if !self.properties.contains_key("ssl.ca.pem") {
-            // The built-in OpenSSL does not know where this system keeps its authorities.
+            // A built-in OpenSSL does not know where this system keeps its authorities.
             let named = ["SSL_CERT_FILE", "SSL_CERT_DIR"].into_iter().find_map(|name| std::env::var(name).ok());
             config.set("ssl.ca.location", named.filter(|path| Path::new(path).exists()).as_deref().unwrap_or("probe"));
         }

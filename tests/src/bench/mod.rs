@@ -5,6 +5,7 @@ mod chart;
 mod consumer;
 mod copies;
 mod crm;
+mod embedding;
 mod hazelcast;
 mod ingest;
 mod load;
@@ -26,7 +27,7 @@ mod warm;
 use anyhow::{Result, ensure};
 use report::Report;
 
-const NAMES: [&str; 14] = [
+const NAMES: [&str; 15] = [
     "lookups",
     "tokens",
     "misses",
@@ -40,6 +41,7 @@ const NAMES: [&str; 14] = [
     "search",
     "overload",
     "neighbours",
+    "embedding",
     "retail",
 ];
 /// It needs data from outside the repository.
@@ -73,6 +75,7 @@ pub async fn run(names: &[String]) -> Result<()> {
             "peers" => peers::run().await,
             "search" => search::run(&mut report).await,
             "neighbours" => neighbours::run(&mut report).await,
+            "embedding" => embedding::run(&mut report).await,
             _ => overload::run(&mut report).await,
         };
         if let Err(error) = outcome {

@@ -18,6 +18,7 @@ pub struct Warm {
     pub service: Driftline,
     pub api: Api,
     pub store: Store,
+    pub store_url: String,
     pub key: String,
 }
 
@@ -43,7 +44,13 @@ impl Warm {
             service.api.post("/v1/memories", memory).await?;
         }
         copy_memories(&store, remembered - 1, About::NextCustomers).await?;
-        Ok(Self { api: service.api.clone(), service, store: Store::open(&store, 1, false).await?, key })
+        Ok(Self {
+            api: service.api.clone(),
+            service,
+            store: Store::open(&store, 1, false).await?,
+            store_url: store,
+            key,
+        })
     }
 
     pub fn port(&self) -> u16 {

@@ -15,7 +15,12 @@ async fn memories(world: &World, user: &str) -> Result<Vec<Value>> {
 #[tokio::test]
 async fn markdown_keeps_each_item_s_sense_and_all_its_text() -> Result<()> {
     let world = World::start(STORAGE).await?;
-    let cases: [(&str, &[&str]); 14] = [
+    let cases: [(&str, &[&str]); 19] = [
+        ("- Test.\n- Do not touch:\n- billing/\n- auth/", &["Test.", "Do not touch: billing/", "Do not touch: auth/"]),
+        ("- Notes:\n- Never:\n- Shout.", &["Notes:", "Never: Shout."]),
+        ("Do NOT:\n\n> Ship on Fridays.\n\nSmile.", &["Do NOT: > Ship on Fridays.", "Smile."]),
+        ("Never:\n\nIn production\n- Debug.", &["Never: In production: Debug."]),
+        ("**Forbidden**\n\nAsk if unsure.\n\n- Shout.", &["Forbidden: Ask if unsure.", "Forbidden: Shout."]),
         ("## Do NOT\n- Ship on Fridays.\n## Do\n- Test.", &["Do NOT: Ship on Fridays.", "Do: Test."]),
         ("# Never\n## Deploys\n1. Force-push.", &["Never: Deploys: Force-push."]),
         ("Do NOT\n---\n- Ship on Fridays.", &["Do NOT: Ship on Fridays."]),

@@ -155,3 +155,16 @@ async fn another_spelling_erases_once_the_row_has_gone_unless_the_source_tells_t
     assert_eq!(world.api.post("/v1/erase", json!({ "entity": "customer:42" })).await?["erased"]["memories"], 1);
     Ok(())
 }
+
+#[tokio::test]
+async fn an_erasure_covers_other_spellings_in_a_citation_and_in_a_later_import() -> Result<()> {
+    let world = World::start_with(STORAGE, "reader", |config| config + "[memory]\nuser_entity = 'customer'\n").await?;
+    world.remember(json!({ "text": "Keeps zebras.", "provenance": { "ref": "customer:042" } })).await?;
+    world.api.post("/v1/erase", json!({ "entity": "customer:42" })).await?;
+    assert_eq!(
+        world.api.post("/v1/import", json!({ "text": "Keeps okapis.", "user_id": "0042" })).await?["imported"]["erased"],
+        1
+    );
+    assert!(!world.has_stored("zebras").await? && !world.has_stored("okapis").await?);
+    Ok(())
+}

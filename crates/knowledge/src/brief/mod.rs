@@ -13,10 +13,11 @@
 //! ```
 //!
 //! `plan` checks the request, `gather` reads, `layout` and `warnings` put what was read into an `outline` in the terms
-//! of `words`, and `budget` chooses what fits.
+//! of `words`, and `budget` chooses what fits. `inline` warns in the same words where there is no brief.
 
 mod budget;
 mod gather;
+mod inline;
 mod layout;
 mod outline;
 mod plan;
@@ -25,6 +26,7 @@ mod warnings;
 mod words;
 
 use driftline_memory::Caller;
+pub use inline::{with_warning, without_warning};
 use serde::{Deserialize, Serialize};
 
 use crate::{Knowledge, KnowledgeError, Terms};

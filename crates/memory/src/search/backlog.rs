@@ -1,4 +1,4 @@
-//! Embeds memories after they are committed, so that no write waits for the endpoint or fails with it.
+//! Embeds memories after they are committed, so that no write waits for the model or fails with it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,6 +18,7 @@ impl Memories {
     /// Runs for ever. One replica at a time does the work.
     pub async fn embed_continually(self: Arc<Self>) {
         let Some(embedder) = &self.embedder else { return std::future::pending().await };
+        embedder.start().await;
         let (lease, mut failing) = (Lease::new("embeddings"), false);
         loop {
             match self.embed_some(embedder, &lease).await {

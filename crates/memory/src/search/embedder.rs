@@ -1,138 +1,83 @@
-//! Asking an OpenAI-compatible endpoint for embeddings.
-
-use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+//! Embeddings, from an endpoint or from a model in the process.
 
 use driftline_store::Embedded;
-use parking_lot::Mutex;
-use prometheus::{IntCounterVec, register_int_counter_vec};
-use serde::Deserialize;
+use serde::Serialize;
 use tokio::sync::Notify;
+use utoipa::ToSchema;
 
-use crate::Embeddings;
-use crate::endpoint::NoAnswer;
-
-const MAX_ANSWER_BYTES: usize = 32 << 20;
-/// Only the start of a long text is embedded. Hosted models take about this much.
-const MAX_CHARS: usize = 8000;
-/// What is tried if a model refuses that.
-const FEW_CHARS: usize = 250;
-const PROBE: &str = "hello";
-/// After a failure, searches do not wait for the endpoint for this long.
-const COOL_OFF: Duration = Duration::from_secs(5);
-
-static REQUESTS: LazyLock<IntCounterVec> = LazyLock::new(|| {
-    register_int_counter_vec!(
-        "driftline_embedding_requests_total",
-        "Requests to the embeddings endpoint.",
-        &["outcome"]
-    )
-    .expect("a valid metric")
-});
+use super::built_in::BuiltIn;
+use super::remote::Remote;
+use crate::{Embeddings, Memories, Runner};
 
 pub(crate) struct Embedder {
     pub(super) settings: Embeddings,
     pub(super) written: Notify,
-    failure: Mutex<Option<(Instant, NoAnswer)>>,
-    /// The end of a pause that the endpoint has asked for.
-    paused_until: Mutex<Instant>,
+    backend: Backend,
 }
 
-#[derive(Deserialize)]
-struct Answer {
-    data: Vec<Item>,
+enum Backend {
+    Remote(Remote),
+    BuiltIn(BuiltIn),
 }
 
-#[derive(Deserialize)]
-struct Item {
-    #[serde(default)]
-    index: usize,
-    embedding: Vec<f32>,
+#[derive(Serialize, ToSchema)]
+pub struct EmbeddingsStatus {
+    pub model: String,
+    /// It runs in this process, and not behind an endpoint.
+    pub built_in: bool,
+    /// Why the built-in model is not running. Meanwhile this replica searches by words alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unavailable: Option<String>,
 }
 
-fn is_refusal(failure: NoAnswer) -> bool {
-    matches!(failure, NoAnswer::Status(status) if matches!(status.as_u16(), 400 | 413 | 422))
-}
-
-fn unit(vector: Vec<f32>) -> Option<Vec<f32>> {
-    let length = vector.iter().map(|x| x * x).sum::<f32>().sqrt();
-    length.is_normal().then(|| vector.into_iter().map(|x| x / length).collect())
+impl Memories {
+    pub fn embeddings_status(&self) -> Option<EmbeddingsStatus> {
+        let Embedder { settings, backend, .. } = self.embedder.as_ref()?;
+        let (built_in, unavailable) = match backend {
+            Backend::Remote(_) => (false, None),
+            Backend::BuiltIn(model) => (true, model.encoder().err()),
+        };
+        Some(EmbeddingsStatus { model: settings.model.clone(), built_in, unavailable })
+    }
 }
 
 impl Embedder {
     pub fn new(settings: Embeddings) -> Self {
-        Self { settings, written: Notify::new(), failure: Mutex::default(), paused_until: Mutex::new(Instant::now()) }
+        let backend = match settings.runner.clone() {
+            Runner::Endpoint(endpoint) => Backend::Remote(Remote::new(endpoint, settings.model.clone())),
+            Runner::BuiltIn { origin, timeout } => Backend::BuiltIn(BuiltIn::new(origin, timeout)),
+        };
+        Self { settings, written: Notify::new(), backend }
     }
 
     pub fn wake(&self) {
         self.written.notify_one();
     }
 
-    pub(super) async fn query(&self, text: &str) -> Result<Vec<f32>, NoAnswer> {
-        if let Some((_, failure)) = self.failure.lock().filter(|(at, _)| at.elapsed() < COOL_OFF) {
-            return Err(failure);
+    /// Returns once there is a model to ask.
+    pub(super) async fn start(&self) {
+        if let Backend::BuiltIn(model) = &self.backend {
+            model.load().await;
         }
-        let asked = self.one(text).await;
-        // A status comes quickly, and may be about this query alone.
-        if let Err(failure @ (NoAnswer::Unreachable | NoAnswer::Late)) = asked {
-            *self.failure.lock() = Some((Instant::now(), failure));
-        }
-        asked
     }
 
-    /// An outcome for each of the first texts. No text can hold up the others.
-    pub(super) async fn memories(&self, texts: &[&str]) -> Result<Vec<Embedded>, NoAnswer> {
-        if let Ok(vectors) = self.ask(texts, MAX_CHARS).await {
-            return Ok(vectors.into_iter().map(|vector| vector.map_or(Embedded::Refused, Embedded::As)).collect());
+    /// An error says why in words that follow "since".
+    pub(super) async fn query(&self, text: &str) -> Result<Vec<f32>, String> {
+        match &self.backend {
+            Backend::Remote(remote) => remote.query(text).await.map_err(of_endpoint),
+            Backend::BuiltIn(model) => model.query(text).await,
         }
-        // An endpoint that fails on this too, for a wrong model name say, has nothing against the texts.
-        self.one(PROBE).await?;
-        let mut outcomes = Vec::new();
-        for text in texts {
-            match self.one(text).await {
-                Ok(vector) => outcomes.push(Embedded::As(vector)),
-                Err(failure) if is_refusal(failure) => outcomes.push(Embedded::Refused),
-                Err(_) => {
-                    outcomes.push(Embedded::Later);
-                    break;
-                }
-            }
-        }
-        Ok(outcomes)
     }
 
-    async fn one(&self, text: &str) -> Result<Vec<f32>, NoAnswer> {
-        let mut vectors = self.ask(&[text], MAX_CHARS).await;
-        // Some servers answer 500 to a text that is too long. A passing fault must not cut it for good, so that takes two.
-        let is_fault = |asked: &Result<_, _>| matches!(asked, Err(NoAnswer::Status(status)) if status.as_u16() == 500);
-        if text.chars().count() > FEW_CHARS {
-            if is_fault(&vectors) {
-                vectors = self.ask(&[text], MAX_CHARS).await;
-            }
-            if is_fault(&vectors) || vectors.as_ref().is_err_and(|failure| is_refusal(*failure)) {
-                vectors = self.ask(&[text], FEW_CHARS).await;
-            }
+    /// An outcome for each of the first texts.
+    pub(super) async fn memories(&self, texts: &[&str]) -> Result<Vec<Embedded>, String> {
+        match &self.backend {
+            Backend::Remote(remote) => remote.memories(texts).await.map_err(of_endpoint),
+            Backend::BuiltIn(model) => model.memories(texts).await,
         }
-        vectors?.pop().flatten().ok_or(NoAnswer::Malformed)
     }
+}
 
-    async fn ask(&self, texts: &[&str], max_chars: usize) -> Result<Vec<Option<Vec<f32>>>, NoAnswer> {
-        if let Some(left) = self.paused_until.lock().checked_duration_since(Instant::now()) {
-            return Err(NoAnswer::Busy(left));
-        }
-        let input: Vec<String> = texts.iter().map(|text| text.chars().take(max_chars).collect()).collect();
-        let question = serde_json::json!({ "model": self.settings.model, "input": input });
-        let answer = self.settings.endpoint.post(&question, MAX_ANSWER_BYTES).await;
-        if let Err(NoAnswer::Busy(pause)) = answer {
-            *self.paused_until.lock() = Instant::now() + pause;
-        }
-        let vectors = answer.and_then(|Answer { mut data }| {
-            data.sort_by_key(|item| item.index);
-            (data.len() == texts.len())
-                .then(|| data.into_iter().map(|item| unit(item.embedding)).collect())
-                .ok_or(NoAnswer::Malformed)
-        });
-        REQUESTS.with_label_values(&[if vectors.is_ok() { "ok" } else { "error" }]).inc();
-        vectors
-    }
+fn of_endpoint(cause: crate::endpoint::NoAnswer) -> String {
+    format!("the embeddings endpoint failed: {cause}")
 }

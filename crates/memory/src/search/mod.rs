@@ -1,7 +1,9 @@
 //! Recall by words and by meaning. An index only finds (M7): each hit is loaded and judged like any other read.
 
 mod backlog;
+mod built_in;
 mod embedder;
+mod remote;
 mod renewal;
 mod scores;
 mod words;
@@ -13,13 +15,14 @@ use driftline_core::Freshness;
 use driftline_fields::{OnStale, Policy};
 use driftline_store::{EntryFilter, StateFilter};
 pub(crate) use embedder::Embedder;
+pub use embedder::EmbeddingsStatus;
 use futures::future::OptionFuture;
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::{Caller, Filter, Memories, Memory, MemoryError, State};
 
-const MAX_QUERY_BYTES: usize = 4096;
+pub(crate) const MAX_QUERY_BYTES: usize = 4096;
 /// What one search may load: postings, and without pgvector, vectors.
 const MAX_POSTINGS: i64 = 50_000;
 const MAX_VECTORS: i64 = 20_000;
@@ -77,11 +80,16 @@ impl Memories {
         let (homes, is_partial) = self.homes(caller, subject.as_deref()).await?;
         let (state, user) = (filter.state.unwrap_or(State::Active), caller.user(filter.user_id.as_deref())?);
         let shared = (user.is_none() || !filter.own_only).then_some("");
+        let users = match &filter.among {
+            Some(among) => among.users.iter().map(String::as_str).collect(),
+            None => shared.into_iter().chain(user).collect(),
+        };
         let scope = EntryFilter {
             state: StateFilter::Latest(state.code()),
             home: subject.as_deref(),
             shared_within: homes.as_ref(),
-            user_ids: Some(shared.into_iter().chain(user).collect()),
+            user_ids: Some(users),
+            among: filter.among.as_ref().map(|among| &among.entries[..]),
             agent_id: filter.agent_id.as_deref(),
             run_id: filter.run_id.as_deref(),
             targets: &targets,
@@ -156,10 +164,7 @@ impl Memories {
             }
             other => {
                 let cause = other.and_then(|(_, vector)| vector.err());
-                notes
-                    .extend(cause.map(|cause| {
-                        format!("only words were matched, since the embeddings endpoint failed: {cause}")
-                    }));
+                notes.extend(cause.map(|cause| format!("only words were matched, since {cause}")));
                 by_words.into_iter().map(owned).collect()
             }
         };

@@ -66,3 +66,9 @@ pub(super) fn hybrid<'a>(
     }
     scores
 }
+
+/// The vector at length 1, so that a dot product is a cosine.
+pub(super) fn unit(vector: Vec<f32>) -> Option<Vec<f32>> {
+    let length = vector.iter().map(|x| x * x).sum::<f32>().sqrt();
+    length.is_normal().then(|| vector.into_iter().map(|x| x / length).collect())
+}

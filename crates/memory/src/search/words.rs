@@ -17,6 +17,8 @@ static IDENTIFIER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"[\p{Latin}0-9]+(?:[._@/+-][\p{Latin}0-9]+)+|[a-z]+(?:#|\+\+)"));
 static SPACED_NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"[0-9](?:[ ().-]{0,2}[0-9]){6,}"));
 static CAMEL_PART: LazyLock<Regex> = LazyLock::new(|| pattern(r"\p{Lu}?\p{Ll}+|\p{Lu}"));
+/// `iPhone15`, but not a code such as `W17`.
+static NUMBERED_WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b([a-z]{3,})[0-9]{1,4}\b"));
 /// Starts the term of a whole identifier.
 const WHOLE: char = '=';
 /// A phone number is often given without its country's code, or its area's.
@@ -24,7 +26,9 @@ const NUMBER_ENDINGS: [usize; 2] = [10, 7];
 /// Articles, conjunctions and prepositions that are written as part of the next word.
 const ARABIC_PREFIXES: &str = "وفبكلا";
 const HEBREW_PREFIXES: &str = "והבכלמש";
-const KOREAN_PARTICLES: &str = "은는이가을를의에도와과로만";
+const KOREAN_PARTICLES: &str = "은 는 이 가 을 를 의 에 도 와 과 로 만 에서 에는 으로 에게 까지 부터 보다";
+/// Hindi is often typed without it.
+const NUKTA: char = '\u{93c}';
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a valid pattern")
@@ -66,7 +70,7 @@ fn is_mark(c: char) -> bool {
 fn is_optional(c: char) -> bool {
     let is_shared =
         CodePointMapData::<Script>::new().get(c) == Script::Inherited && !matches!(c, '\u{3099}' | '\u{309a}');
-    c == 'ـ' || is_mark(c) && (is_shared || matches!(writing(c), Writing::Arabic | Writing::Hebrew))
+    c == 'ـ' || c == NUKTA || is_mark(c) && (is_shared || matches!(writing(c), Writing::Arabic | Writing::Hebrew))
 }
 
 /// Lower case, with no accents, and with the letters that do not decompose spelled as people type them.
@@ -81,6 +85,9 @@ fn fold(text: &str) -> String {
             'ł' => folded.push('l'),
             'đ' => folded.push('d'),
             'ς' => folded.push('σ'),
+            // Persian and Arabic keyboards differ in these two.
+            'ک' => folded.push('ك'),
+            'ی' => folded.push('ي'),
             other => folded.push(other),
         }
         folded
@@ -108,10 +115,11 @@ fn terms_of_run(letters: &[char]) -> Vec<String> {
             let ends: Vec<_> = WordSegmenter::new_dictionary(Default::default()).segment_str(&word).collect();
             return ends.windows(2).map(|ends| word[ends[0]..ends[1]].to_owned()).collect();
         }
-        Writing::Korean => match letters {
-            [noun, particle] if KOREAN_PARTICLES.contains(*particle) => vec![noun.to_string()],
-            _ => parts(2).collect(),
-        },
+        Writing::Korean => {
+            let ending: String = letters[1..].iter().collect();
+            let is_short_noun = KOREAN_PARTICLES.split(' ').any(|particle| particle == ending);
+            if is_short_noun { vec![letters[0].to_string()] } else { parts(2).collect() }
+        }
         Writing::Arabic => {
             let bare = without_prefixes(letters, ARABIC_PREFIXES);
             bare.iter().map(|word| stem(Algorithm::Arabic, word)).chain(bare.clone()).collect()
@@ -157,6 +165,7 @@ pub(super) fn terms(text: &str) -> BTreeMap<String, i64> {
     }
     let parts = text.split(|c: char| !c.is_alphanumeric()).flat_map(camel_parts);
     all.extend(parts.map(|part| stem(Algorithm::English, &fold(&part))));
+    all.extend(NUMBERED_WORD.captures_iter(&folded).map(|found| stem(Algorithm::English, &found[1])));
 
     let mut terms = BTreeMap::new();
     all.into_iter().for_each(|term| *terms.entry(term).or_default() += 1);
@@ -214,6 +223,10 @@ mod tests {
             ("주문", "주문을 취소했습니다", "주소가 바뀌었습니다"),
             ("취소", "주문취소를 요청함", "환불을 요청함"),
             ("책", "책을 샀어요", "정책이 있어요"),
+            ("집", "집에서 일합니다", "편집에서 일합니다"),
+            ("كتاب", "کتاب خرید", "قلم خرید"),
+            ("फोन", "फ़ोन खो गया", "बिल खो गया"),
+            ("iphone", "Has an iPhone15", "Has a Pixel8"),
             ("ยกเลิก", "ลูกค้ายกเลิกคำสั่งซื้อแล้ว", "ลูกค้าต้องการใบเสร็จ"),
             ("فاتورة", "أرسلنا البضاعة والفاتورة", "أرسلنا البضاعة"),
             ("الطلب", "تم إلغاء طلبه", "تم إلغاء الموعد"),

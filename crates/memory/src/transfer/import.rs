@@ -223,6 +223,7 @@ impl Memories {
             run_id: memory.run_id.or(import.run_id.clone()),
             ..memory
         };
+        let memory = self.as_revision_of_earlier_import(caller, memory).await?;
         let prepared = self.prepare(caller, memory, import.started, ground_at_once).await?;
         import.check_scope(&prepared.body).map(|()| Step::Write(prepared, id))
     }
@@ -281,6 +282,7 @@ impl Memories {
                 run_id: import.run_id.as_deref(),
                 targets: &[],
                 only_dirty: false,
+                among: None,
                 before: None,
                 limit: i64::MAX,
             };

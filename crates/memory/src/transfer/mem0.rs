@@ -13,6 +13,8 @@ pub(super) const OWNERS: [&str; 4] = ["userid", "agentid", "runid", "sessionid"]
 const EXPIRY: &str = "expirationdate";
 /// In the name of a member that is not known, each suggests that the memory is not simply valid.
 const OF_LIFE: [&str; 5] = ["expir", "ttl", "delet", "valid", "archiv"];
+const STATES: [&str; 3] = ["state", "status", "event"];
+const ENDED: [&str; 6] = ["delete", "deleted", "archived", "paused", "expired", "inactive"];
 
 /// `user_id` and `userId` are one.
 pub(super) fn plain(name: &str) -> String {
@@ -40,10 +42,10 @@ fn label(members: &Map<String, Json>, names: &[&str]) -> Result<Option<String>, 
 }
 
 /// A date alone lasts through that day, and a time with no zone is in UTC.
-fn expiry(text: &str) -> Result<Timestamp, String> {
+pub fn expiry(text: &str) -> Result<Timestamp, String> {
     let spellings = [text.to_owned(), format!("{text}T23:59:59.999999Z"), format!("{text}Z")];
     let parsed = spellings.iter().find_map(|spelling| spelling.parse().ok());
-    parsed.ok_or_else(|| "its expiration_date is not a date such as 2030-01-31".into())
+    parsed.ok_or_else(|| "expiration_date is not a date such as 2030-01-31".into())
 }
 
 pub(super) fn item(text: &str, members: &Map<String, Json>) -> Result<Item, String> {
@@ -54,6 +56,14 @@ pub(super) fn item(text: &str, members: &Map<String, Json>) -> Result<Item, Stri
     let own_or_in_metadata = |names: &[&str]| Ok::<_, String>(label(members, names)?.or(label(&metadata, names)?));
     let user_id = own_or_in_metadata(&["userid"])?;
     let expires_at = label(members, &[EXPIRY])?.as_deref().map(expiry).transpose()?;
+
+    let has_ended = |name: &str| {
+        let word = members.get(name).and_then(Json::as_str).unwrap_or_default();
+        ENDED.iter().any(|ended| word.eq_ignore_ascii_case(ended))
+    };
+    if let Some(name) = STATES.into_iter().find(|name| has_ended(name)) {
+        return Err(format!("its {name} says that it is not in use; leave it out, or remove that member"));
+    }
 
     let mut unplaced = None;
     for (name, value) in members.iter().filter(|(_, value)| !is_blank(value)) {
@@ -78,7 +88,7 @@ pub(super) fn item(text: &str, members: &Map<String, Json>) -> Result<Item, Stri
         agent_id: label(members, &["agentid"])?,
         run_id: label(members, &["runid"])?.or(label(members, &["sessionid"])?),
         expires_at,
-        provenance: Some(Provenance { origin: Some("mem0".into()), reference, ..Provenance::default() }),
+        provenance: Some(Provenance { origin: Some(crate::mem0::ORIGIN.into()), reference, ..Provenance::default() }),
         metadata: (!metadata.is_empty()).then(|| Value::from(&Json::Object(metadata))),
         ..NewMemory::default()
     };

@@ -4,7 +4,7 @@ mod export;
 mod import;
 mod json;
 mod markdown;
-mod mem0;
+pub(crate) mod mem0;
 mod outline;
 mod steps;
 

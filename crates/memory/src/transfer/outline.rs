@@ -12,12 +12,16 @@ static ODD_BULLET: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:([-*+]|\d+[.
 static BULLET: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:[-*+•◦▪·]|\d+[.)])\s"));
 static YAML_LINE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:[a-z][\w-]*:(?:\s.*)?|\s.*|- .*|#.*|)$"));
 static INTRODUCES: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)(?:[^.!?。]|\b(?:following|these|below)\b[^.!?]*[.!])$"));
+    LazyLock::new(|| pattern(r"(?i)(?:[^.!?。]|\b(?:following|these|below|any of|none of)\b[^.!?]*[.!])$"));
+static ALL_BOLD: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:\*\*[^*\n.!?]+\*\*|__[^_\n.!?]+__):?$"));
+static ENDS_WITH_COLON: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[^\n]*[:：][*_]*$"));
 static SENTENCE_END: LazyLock<Regex> = LazyLock::new(|| pattern(r"[.!?]\s+\p{Lu}"));
 /// What the Markdown parser is shown in place of a line that parts two pieces.
 const BREAK: &str = "***";
 /// A tag is like a heading that only its closing tag ends.
 const TAG_LEVEL: usize = 0;
+/// A line that is all bold, with prose after it, is a heading below the others.
+const BOLD_LEVEL: usize = 7;
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a valid pattern")
@@ -50,6 +54,14 @@ enum Block {
     Break,
 }
 
+/// What follows a block, and so may be introduced by it.
+#[derive(Clone, Copy, PartialEq)]
+enum Next {
+    Item,
+    Prose,
+    Other,
+}
+
 struct OpenHeading {
     level: usize,
     text: String,
@@ -68,15 +80,20 @@ pub(super) fn read(text: &str) -> Outline {
     let (plain, tags) = as_plain_markdown(&lines);
     let mut blocks = blocks(&plain, tags).into_iter().peekable();
     while let Some((line, block)) = blocks.next() {
-        let is_before_list = matches!(blocks.peek(), Some((_, Block::Item(_))));
+        let next = match blocks.peek() {
+            Some((_, Block::Item(_))) => Next::Item,
+            Some((_, Block::Paragraph(text))) if !text.ends_with([':', '：']) => Next::Prose,
+            Some((_, Block::Other(_))) => Next::Prose,
+            _ => Next::Other,
+        };
         let code = blocks.next_if(|(_, next)| matches!((&block, next), (Block::Paragraph(_), Block::Code(_))));
         match (block, code) {
             // Code belongs to the paragraph that introduces it.
             (Block::Paragraph(text), Some((at, Block::Code(code)))) => {
                 let gap = "\n".repeat((at - line).saturating_sub(text.lines().count()) + 1);
-                builder.take(line, Block::Other(text + &gap + &code), false);
+                builder.take(line, Block::Other(text + &gap + &code), Next::Other);
             }
-            (block, _) => builder.take(line, block, is_before_list),
+            (block, _) => builder.take(line, block, next),
         }
     }
     builder.close_headings(0);
@@ -193,12 +210,18 @@ struct Builder {
     open: Vec<OpenHeading>,
     headings: std::rc::Rc<[String]>,
     lead_in: Option<std::rc::Rc<str>>,
+    /// The lead-in is for the next block, though that is no item.
+    leads_into_prose: bool,
+    /// The lead-in of the whole list, where one of its items leads into those after it.
+    of_list: Option<std::rc::Rc<str>>,
 }
 
 impl Builder {
-    fn take(&mut self, line: usize, block: Block, is_before_list: bool) {
+    fn take(&mut self, line: usize, block: Block, next: Next) {
+        let is_introduced = std::mem::take(&mut self.leads_into_prose);
         if !matches!(block, Block::Item(_) | Block::Comment(_)) {
-            self.lead_in = None;
+            self.of_list = None;
+            self.lead_in.take_if(|_| !is_introduced);
         }
         match block {
             Block::Heading(level, text) => self.open_heading(OpenHeading { level, text, line, has_pieces: false }),
@@ -207,10 +230,34 @@ impl Builder {
                     |open: &OpenHeading| open.level == TAG_LEVEL && open.text.split(' ').next() == Some(&name);
                 self.close_headings(self.open.iter().rposition(is_its_tag).unwrap_or(self.open.len()));
             }
-            Block::Paragraph(text) if is_before_list && INTRODUCES.is_match(&text) => {
+            Block::Paragraph(text) if is_introduced && next == Next::Item => {
+                self.lead_in = self.lead_in.take().map(|outer| format!("{outer} {text}").into());
+                self.of_list = self.lead_in.clone();
+            }
+            Block::Paragraph(text) | Block::Other(text) if is_introduced => self.add(line, text),
+            Block::Paragraph(text) if next == Next::Prose && ALL_BOLD.is_match(&text) => {
+                let text = text.trim_matches(['*', '_', ':']).into();
+                self.open_heading(OpenHeading { level: BOLD_LEVEL, text, line, has_pieces: false });
+            }
+            Block::Paragraph(text) if next == Next::Prose && ENDS_WITH_COLON.is_match(&text) => {
+                self.lead_in = Some(text.into());
+                self.leads_into_prose = true;
+            }
+            Block::Item(text) if next == Next::Item && ENDS_WITH_COLON.is_match(&text) => {
+                // If no item has used the last one, as with an empty "Notes:", its words would be lost.
+                let is_unused = self.lead_in != self.of_list
+                    && self.outline.pieces.last().is_none_or(|last| last.lead_in != self.lead_in);
+                if let Some(unused) = self.lead_in.take_if(|_| is_unused) {
+                    self.add(line, unused.to_string());
+                }
+                self.lead_in =
+                    Some(self.of_list.as_ref().map_or(text.clone(), |outer| format!("{outer} {text}")).into());
+            }
+            Block::Paragraph(text) if next == Next::Item && INTRODUCES.is_match(&text) => {
                 let last = SENTENCE_END.find_iter(&text).last().map_or(0, |end| end.start() + 1);
                 self.add(line, text[..last].into());
                 self.lead_in = Some(text[last..].trim().into());
+                self.of_list = self.lead_in.clone();
             }
             Block::Paragraph(text) | Block::Item(text) | Block::Code(text) | Block::Other(text) => self.add(line, text),
             Block::Comment(text) => self.outline.asides.push((line, "a comment", text)),

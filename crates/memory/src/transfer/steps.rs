@@ -94,8 +94,11 @@ async fn was_erased(
 ) -> Result<bool, MemoryError> {
     let entries = ids.iter().copied().chain(body.premises()).map(|id| ["entry", id]);
     let from = body.provenance.as_ref();
-    let entities = body.entities().chain(from.and_then(|from| from.reference.as_deref()));
     let users = body.user_id.iter().chain(from.and_then(|from| from.user.as_ref()));
+    let mut respelled = transaction.respelled(body);
+    respelled.extend(users.clone().filter_map(|user| transaction.entity_of_user(user)));
+    let cited = from.and_then(|from| from.reference.as_deref());
+    let entities = body.entities().chain(cited).chain(respelled.iter().map(String::as_str));
     let saying = body.saying();
     let names = entries
         .chain(entities.map(|entity| ["entity", entity]))

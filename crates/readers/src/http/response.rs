@@ -81,7 +81,9 @@ pub(super) fn check_login(headers: &HeaderMap) -> Result<(), ReadError> {
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let seconds = headers.get(RETRY_AFTER)?.to_str().ok()?.parse().ok();
+    let text = headers.get(RETRY_AFTER)?.to_str().ok()?;
+    let is_number = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let seconds = is_number.then(|| text.parse().unwrap_or(u64::MAX));
     seconds.map(Duration::from_secs).or_else(|| {
         let now = date(headers, DATE).unwrap_or_else(|| SystemTime::now().into());
         let micros = date(headers, RETRY_AFTER)?.micros().saturating_sub(now.micros());

@@ -42,8 +42,8 @@ impl MemoryTx<'_> {
         self.texts(&sql, chains.into()).await
     }
 
-    /// Removes whole chains, given the ids of all their revisions.
-    pub async fn erase_entries(&mut self, ids: Vec<&str>) -> Result<()> {
+    /// Removes whole chains, given the ids of all their revisions, and records each id as of this `kind`.
+    pub async fn erase_entries(&mut self, ids: Vec<&str>, kind: &str) -> Result<()> {
         let sql = format!(
             "SELECT DISTINCT subject, user_id FROM chains WHERE tenant = $1 AND entry {}",
             self.store.db.among(2)
@@ -65,7 +65,7 @@ impl MemoryTx<'_> {
             let sql = format!("DELETE FROM {table} WHERE tenant = $1 AND {column} {}", self.store.db.among(2));
             self.tx.execute(&sql, &args![self.tenant, ids.clone()]).await?;
         }
-        self.forbid(&ids.iter().map(|id| ["entry", id]).collect::<Vec<_>>()).await
+        self.forbid(&ids.iter().map(|id| [kind, id]).collect::<Vec<_>>()).await
     }
 
     /// Removes what is known of these entities of a type, and leaves marks that keep the feed and readers from bringing them back.
@@ -118,7 +118,7 @@ impl MemoryTx<'_> {
         Ok(())
     }
 
-    /// Records that these were erased. Each is `user`, `entity`, `entry` or `said`, and its name.
+    /// Records that these were erased. Each is `user`, `entity`, `entry`, `said` or `deleted`, and its name.
     pub async fn forbid(&mut self, names: &[[&str; 2]]) -> Result<()> {
         self.logged.erased = true;
         self.has_erasures = Some(true);

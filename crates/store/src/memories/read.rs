@@ -41,6 +41,8 @@ pub struct EntryFilter<'a> {
     pub targets: &'a [String],
     /// In a search, only entries that are in the index of dirty ones.
     pub only_dirty: bool,
+    /// In a search, only these entries.
+    pub among: Option<&'a [String]>,
     /// Only ids below this one.
     pub before: Option<&'a str>,
     pub limit: i64,
@@ -87,6 +89,10 @@ impl<'a> EntryFilter<'a> {
         if let StateFilter::Latest(state) = self.state {
             values.push(state.into());
             sql += &format!(" AND c.state = ${}", values.len());
+        }
+        if let Some(entries) = self.among {
+            values.push(entries.iter().map(String::as_str).collect::<Vec<_>>().into());
+            sql += &format!(" AND c.entry {}", db.among(values.len()));
         }
         if self.only_dirty {
             sql += &format!(" AND {IS_DIRTY}");

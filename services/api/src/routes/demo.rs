@@ -31,6 +31,8 @@ pub struct DemoView {
     pub waiting: usize,
     /// Each has `entity` and `values`.
     pub rows: Vec<Value>,
+    /// The fields that still change by themselves, each with `entity` and `field`.
+    pub changing: Vec<Value>,
 }
 
 #[derive(Deserialize)]

@@ -258,6 +258,7 @@ pub async fn list(AppState(app): Shared, access: Access, Query(query): Query<Lis
         as_of: query.as_of.map(|time| time.0),
         cursor,
         limit,
+        among: None,
     };
     Ok(app
         .knowledge

@@ -4,9 +4,11 @@ mod changes;
 mod console;
 mod curation;
 pub(crate) mod demo;
+mod extraction;
 mod feeds;
 mod health;
 mod knowledge;
+mod mem0;
 mod memories;
 mod openapi;
 mod recall;
@@ -15,6 +17,7 @@ mod source_health;
 mod status;
 mod tokens;
 mod transfer;
+mod type_status;
 
 use std::sync::Arc;
 
@@ -53,6 +56,7 @@ fn agent_routes() -> Routes {
         .routes(routes!(memories::read))
         .routes(routes!(memories::history))
         .routes(routes!(memories::batch))
+        .routes(routes!(extraction::extract))
         .routes(routes!(recall::search))
         .routes(routes!(recall::context))
         .routes(routes!(review::confirm))
@@ -89,7 +93,7 @@ pub fn router(for_agents: bool) -> Router<Arc<App>> {
     } else {
         "this replica's role is ingest; ask an API replica"
     };
-    let pages = if for_agents { console::routes().merge(demo::routes()) } else { Router::new() };
+    let pages = if for_agents { console::routes().merge(demo::routes()).merge(mem0::routes()) } else { Router::new() };
     Router::from(routes)
         .merge(pages)
         .fallback(async move || {

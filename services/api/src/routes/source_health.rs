@@ -53,12 +53,18 @@ impl SourceHealth {
     pub fn of(app: &App, source: &Source, ledger: &Ledger, now: Timestamp) -> Self {
         let fields = &app.knowledge.fields;
         let name = &source.name;
-        if let Some(finding) = ledger.later.findings.iter().find(|finding| finding.severity == Severity::Error) {
+        let is_failure = |finding: &&Finding| finding.severity == Severity::Error || finding.is_outage();
+        if let Some(finding) = ledger.later.findings.iter().find(is_failure) {
             return Self::new(HealthState::Failing, finding.cause.clone(), finding.remedy.clone());
         }
         if fields.reader(name).is_some_and(|reader| reader.breaker_open()) {
             let remedy = format!("start the source, or correct sources.{name}.reader; reads resume by themselves");
             return Self::new(HealthState::Failing, "reads of the source keep failing".into(), remedy);
+        }
+        if let Some((ty, error)) = fields.reader(name).and_then(|reader| reader.failing_type()) {
+            let remedy =
+                format!("check that the source has entities.{ty} and lets it be read; `driftline doctor` tries it");
+            return Self::new(HealthState::Failing, format!("reads of {ty} keep failing: {error}"), remedy);
         }
         let ingest = app.ingests.get(name);
         if let Some(Err(error)) = ingest.and_then(|ingest| ingest.consumer()) {

@@ -1,12 +1,13 @@
 //! How far each of the tenant's sources can be trusted now.
 
 use axum::extract::State;
-use driftline_core::{EntityType, Freshness, Source, Timestamp, Transport, ValuesFrom};
-use driftline_memory::Caller;
+use driftline_core::{Source, Timestamp, Transport};
+use driftline_memory::{Caller, EmbeddingsStatus};
 use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::source_health::{SetUpStatus, SourceHealth};
+use super::type_status::{TypeStatus, type_status};
 use super::{Reply, Shared};
 use crate::App;
 use crate::access::Access;
@@ -23,6 +24,9 @@ pub struct Status {
     #[schema(required = false)]
     demo: bool,
     store: StoreStatus,
+    /// Present if searches are to match by meaning.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    embeddings: Option<EmbeddingsStatus>,
     sources: Vec<SourceStatus>,
 }
 
@@ -34,15 +38,6 @@ struct CallerStatus {
     scopes: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     user_id: Option<String>,
-}
-
-/// The lookups that this replica has answered since it started, by verdict.
-#[derive(Serialize, ToSchema)]
-struct AnswerCounts {
-    fresh: u64,
-    unverified: u64,
-    stale: u64,
-    gone: u64,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -105,28 +100,6 @@ struct PartitionStatus {
     next_offset: i64,
 }
 
-#[derive(Serialize, ToSchema)]
-struct TypeStatus {
-    name: String,
-    table: String,
-    /// `reader` or `feed`.
-    values: &'static str,
-    /// Every change committed before this has been applied on this replica.
-    frontier: Option<Timestamp>,
-    frontier_lag_seconds: Option<f64>,
-    /// The feed is known to be complete since this.
-    epoch: Option<Timestamp>,
-    /// What last raised the epoch.
-    last_doubt: Option<&'static str>,
-    /// Until its table has had an event, the feed extends none of its reads.
-    seen_in_feed: bool,
-    /// A setting is known to lose its changes, so the feed extends none of its values.
-    #[schema(required = false)]
-    loses_changes: bool,
-    relations: Vec<String>,
-    answers: AnswerCounts,
-}
-
 /// The state of the store and of each source, as this replica sees it.
 #[utoipa::path(get, path = "/v1/status", tag = "operations", responses((status = 200, description = "The status", body = Status)))]
 pub async fn status(State(app): Shared, access: Access) -> Reply<Status> {
@@ -147,7 +120,8 @@ pub async fn status(State(app): Shared, access: Access) -> Reply<Status> {
         user_id: user_id.as_deref().map(String::from),
     };
     let (replica, demo) = (app.replica.clone(), app.demo.is_some());
-    Ok(Status { version: env!("CARGO_PKG_VERSION"), now, replica, caller, demo, store, sources }.into())
+    let embeddings = knowledge.memories.embeddings_status();
+    Ok(Status { version: env!("CARGO_PKG_VERSION"), now, replica, caller, demo, store, embeddings, sources }.into())
 }
 
 async fn source_status(app: &App, source: &Source, reachable: bool, now: Timestamp) -> SourceStatus {
@@ -178,24 +152,5 @@ async fn source_status(app: &App, source: &Source, reachable: bool, now: Timesta
         dead_letters,
         partitions: partitions.collect(),
         types: fields.catalog().types_of_source(&source.name).map(|ty| type_status(app, ty, now)).collect(),
-    }
-}
-
-fn type_status(app: &App, ty: &EntityType, now: Timestamp) -> TypeStatus {
-    let (state, catalog) = (app.knowledge.fields.state(ty), app.knowledge.fields.catalog());
-    let [fresh, unverified, stale, gone] = [Freshness::Fresh, Freshness::Unverified, Freshness::Stale, Freshness::Gone]
-        .map(|freshness| app.knowledge.answers(&ty.name, freshness));
-    TypeStatus {
-        answers: AnswerCounts { fresh, unverified, stale, gone },
-        name: ty.name.to_string(),
-        table: ty.table.0.clone(),
-        values: if ty.values == ValuesFrom::Feed { "feed" } else { "reader" },
-        frontier: state.frontier,
-        frontier_lag_seconds: state.frontier.map(|frontier| now.since(frontier).as_secs_f64()),
-        epoch: Some(state.epoch()).filter(|&epoch| epoch != Timestamp::NEVER),
-        last_doubt: state.doubt.map(|doubt| doubt.cause.code()),
-        seen_in_feed: !state.columns.is_empty(),
-        loses_changes: state.caveats.defects.loses_changes,
-        relations: catalog.relations_of(ty).map(|(_, relation)| relation.name.to_string()).collect(),
     }
 }

@@ -91,7 +91,7 @@ fn tokens(
         }),
         _ => {
             table.report(format!(
-                "OAUTHBEARER needs either token_file, or the properties {}",
+                "OAUTHBEARER needs either token_file or the properties {}, and not both",
                 OF_OAUTH[1..4].join(", ")
             ));
             return None;
@@ -99,6 +99,12 @@ fn tokens(
     };
     if !is_needed {
         table.report(r#"has settings for tokens; set the property sasl.mechanism = "OAUTHBEARER", or remove them"#);
+    }
+    let protocol = properties.get("security.protocol").map(|it| it.expose_secret().to_lowercase());
+    if !protocol.is_some_and(|protocol| protocol.starts_with("sasl")) {
+        table.report(
+            r#"has settings for tokens, which would not be sent; set the property security.protocol = "SASL_SSL""#,
+        );
     }
     Some(source)
 }

@@ -152,8 +152,13 @@ impl Watch {
             Ok(None) => {}
             Err(error) => {
                 is_complete = false;
-                let fix = format!("check sources.{}.reader.url, and what its role may see", source.name);
-                report.unchecked("capture", format!("the catalog cannot be read: {error}"), fix);
+                if error.is_source_failure() {
+                    let fix = format!("start the source, or correct sources.{}.reader.url", source.name);
+                    report.unchecked(Finding::REACH, format!("the database cannot be reached: {error}"), fix);
+                } else {
+                    let fix = format!("check sources.{}.reader.url, and what its role may see", source.name);
+                    report.unchecked("capture", format!("the catalog cannot be read: {error}"), fix);
+                }
                 // Whatever happens in an outage is unknown until it ends. A refusal may never end.
                 check.at = ledger.later.checked_at.filter(|_| error.is_source_failure());
             }

@@ -41,6 +41,7 @@ POST /v1/memories {"text": "Hi.", "depends_on": [{"memory": "$M"}]}
 POST /v1/memories {"text": "Hi.", "provenance": {"lineage": ["$M"]}}
 POST /v1/memories {"text": "Hi.", "supersedes": "$M"}
 POST /v1/memories/batch {"memories": [{"text": "Hi.", "about": "customer:$C"}]}
+POST /v1/memories/extract {"messages": [{"role": "user", "content": "Hi."}], "about": "customer:$C"}
 GET /v1/memories ?about=customer:$C
 GET /v1/memories ?depends_on=customer:$C
 GET /v1/memories ?mentions=ticket:$T&freshness=stale

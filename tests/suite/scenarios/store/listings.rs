@@ -8,6 +8,7 @@ use super::{AWKWARD, Rig, append, entry, ids, last_of, load_memories};
 const ACTIVE: EntryFilter<'static> = EntryFilter {
     shared_within: None,
     only_dirty: false,
+    among: None,
     state: StateFilter::Latest("active"),
     home: None,
     user_ids: None,

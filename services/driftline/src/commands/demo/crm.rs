@@ -38,6 +38,9 @@ pub const TICKETS: Table =
 const HEARTBEAT: &str = "cdc_heartbeat";
 const RUN: (&str, &str) = ("__debezium.context.runId", "demo");
 const MAX_VALUE_BYTES: usize = 1000;
+/// These change by themselves until a visitor edits them.
+const DRIFTING: [(Table, i64, &str); 4] =
+    [(CUSTOMERS, 42, "seats"), (TICKETS, 881, "status"), (TICKETS, 882, "status"), (TICKETS, 883, "status")];
 
 impl Table {
     /// SQL for a row as a JSON object.
@@ -61,6 +64,7 @@ pub struct Crm {
     broker: Sandbox,
     /// One lock for the database and its feed, so that events are in commit order.
     state: Mutex<State>,
+    drifting: Mutex<Vec<(Table, i64, &'static str)>>,
 }
 
 struct State {
@@ -97,7 +101,8 @@ impl Crm {
             .into();
             event["source"]["ts_us"] = taken_at.into();
         }
-        let crm = Self { broker, state: Mutex::new(State { db, position: 0, backlog, paused: false }) };
+        let state = Mutex::new(State { db, position: 0, backlog, paused: false });
+        let crm = Self { broker, state, drifting: Mutex::new(DRIFTING.into()) };
         crm.beat().await?;
         Ok(crm)
     }
@@ -114,6 +119,20 @@ impl Crm {
             sqlx::query_scalar(AssertSqlSafe(update)).bind(value).bind(id).fetch_all(&mut state.db).await?;
         let row = serde_json::from_str(rows.first().context("there is no such row")?)?;
         self.commit(&mut state, table.name, row).await
+    }
+
+    /// Changes the seats, and the status of one ticket.
+    pub async fn drift(&self) -> anyhow::Result<()> {
+        let ticket = fastrand::i64(881..=883);
+        let status = fastrand::choice(["open", "pending", "solved"]).unwrap_or_default();
+        for &(table, id, column) in self.drifting.lock().await.iter() {
+            if column == "seats" {
+                self.set(table, id, column, &fastrand::u8(20..60).to_string()).await?;
+            } else if id == ticket {
+                self.set(table, id, column, status).await?;
+            }
+        }
+        Ok(())
     }
 
     /// Updates the heartbeat row.
@@ -146,6 +165,8 @@ impl Crm {
 #[async_trait::async_trait]
 impl Demo for Crm {
     async fn view(&self) -> Result<DemoView, String> {
+        let named = |(table, id, field): &(Table, i64, &str)| json!({ "entity": format!("{}:{id}", table.entity), "field": field });
+        let changing = self.drifting.lock().await.iter().map(named).collect();
         let (mut state, mut rows) = (self.state.lock().await, Vec::new());
         for table in [CUSTOMERS, TICKETS] {
             let found = table.rows(&mut state.db).await.map_err(|error| error.to_string())?;
@@ -155,7 +176,7 @@ impl Demo for Crm {
                     .map(|row| json!({ "entity": format!("{}:{}", table.entity, row["id"]), "values": row })),
             );
         }
-        Ok(DemoView { paused: state.paused, waiting: state.backlog.len(), rows })
+        Ok(DemoView { paused: state.paused, waiting: state.backlog.len(), rows, changing })
     }
 
     async fn edit(&self, entity: &str, field: &str, value: &Value) -> Result<(), String> {
@@ -168,9 +189,11 @@ impl Demo for Crm {
             Value::Number(number) if number.is_i64() => number.to_string(),
             _ => return Err(format!("value must be a whole number, or text of up to {MAX_VALUE_BYTES} bytes")),
         };
-        self.set(table, id, field, &value)
-            .await
-            .map_err(|error| format!("the sample CRM refused it: {}", error.root_cause()))
+        let mut drifting = self.drifting.lock().await;
+        let edited = self.set(table, id, field, &value).await;
+        edited.map_err(|error| format!("the sample CRM refused it: {}", error.root_cause()))?;
+        drifting.retain(|(other, row, column)| (other.name, *row, *column) != (table.name, id, field));
+        Ok(())
     }
 
     /// While the feed is paused the CRM goes on changing, and its events wait.

@@ -8,7 +8,7 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crm::{CUSTOMERS, Crm, TICKETS};
+use crm::Crm;
 
 use crate::client::Target;
 use crate::config;
@@ -34,6 +34,7 @@ table = "customers"
 key = ["id"]
 expose = "all"
 volatility = "slow"
+find_by = [["lower(name)"], ["city"]]
 
 [entities.ticket]
 source = "crm"
@@ -105,9 +106,7 @@ async fn keep_beating(crm: &Crm) -> anyhow::Result<()> {
 async fn keep_changing(crm: &Crm) -> anyhow::Result<()> {
     loop {
         tokio::time::sleep(CHANGE_EVERY).await;
-        let status = fastrand::choice(["open", "pending", "solved"]).unwrap_or_default();
-        crm.set(CUSTOMERS, 42, "seats", &fastrand::u8(20..60).to_string()).await?;
-        crm.set(TICKETS, fastrand::i64(881..=883), "status", status).await?;
+        crm.drift().await?;
     }
 }
 

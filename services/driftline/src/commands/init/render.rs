@@ -53,6 +53,9 @@ pub fn config(setup: &Setup, args: &Args, variables: &mut Variables) -> anyhow::
         lines.push(comment("Remove this unless the user_id that agents send is an id of this type."));
         lines.push(format!("user_entity = {}", quote(name)));
     }
+    lines.push("\n[embeddings]".into());
+    lines.push(comment("Search by meaning. The model, 23 MB, is fetched once and runs in the process."));
+    lines.push(format!("model = {}", quote("sentence-transformers/all-MiniLM-L6-v2")));
     lines.extend(source(setup, args, variables)?);
     for entity in &setup.plan.entities {
         lines.extend(self::entity(setup, entity));

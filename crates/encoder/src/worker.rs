@@ -1,0 +1,90 @@
+//! A thread that runs the model, on processor time that lookups do not want.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Instant;
+
+use rten::ThreadPool;
+use tokio::sync::{mpsc, oneshot};
+
+use crate::EncoderError;
+use crate::model::Model;
+
+const MOST_WAITING: usize = 256;
+/// Well past what a model reads, and it bounds the tokenizer's work.
+const MAX_CHARS: usize = 4000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Urgency {
+    Search,
+    Backlog,
+}
+
+struct Job {
+    text: String,
+    answer: oneshot::Sender<Result<Vec<f32>, EncoderError>>,
+}
+
+pub(crate) struct Worker {
+    jobs: mpsc::Sender<Job>,
+}
+
+fn stopped(_: impl Sized) -> EncoderError {
+    EncoderError::Run("its thread has stopped".into())
+}
+
+impl Worker {
+    /// The thread ends when the worker is dropped.
+    pub async fn start(model: Arc<Model>, urgency: Urgency) -> Result<Self, EncoderError> {
+        let (jobs, queue) = mpsc::channel(MOST_WAITING);
+        let (started, outcome) = oneshot::channel();
+        let thread = std::thread::Builder::new().name("embeddings".into());
+        thread.spawn(move || work(&model, urgency, queue, started)).map_err(stopped)?;
+        outcome.await.map_err(stopped)??;
+        Ok(Self { jobs })
+    }
+
+    pub async fn embed(&self, text: &str) -> Result<Vec<f32>, EncoderError> {
+        let (answer, answered) = oneshot::channel();
+        let job = Job { text: text.chars().take(MAX_CHARS).collect(), answer };
+        self.jobs.try_send(job).map_err(|_| EncoderError::Busy)?;
+        answered.await.map_err(stopped)?
+    }
+}
+
+fn work(
+    model: &Model,
+    urgency: Urgency,
+    mut queue: mpsc::Receiver<Job>,
+    started: oneshot::Sender<Result<(), EncoderError>>,
+) {
+    let tokenizer = match model.tokenizer() {
+        Ok(tokenizer) => tokenizer,
+        Err(error) => return drop(started.send(Err(error))),
+    };
+    let _ = started.send(Ok(()));
+    give_way(urgency);
+    // Its thread inherits this one's priority.
+    let threads = Arc::new(ThreadPool::with_num_threads(1));
+    while let Some(Job { text, answer }) = queue.blocking_recv() {
+        if answer.is_closed() {
+            continue;
+        }
+        let began = Instant::now();
+        let vector = catch_unwind(AssertUnwindSafe(|| model.embed(&tokenizer, &text, &threads)));
+        let _ = answer.send(vector.unwrap_or_else(|_| Err(EncoderError::Run("it panicked".into()))));
+        // A priority does not help against a container's quota, so the backlog also keeps to half a core.
+        if urgency == Urgency::Backlog {
+            std::thread::sleep(began.elapsed().min(std::time::Duration::from_millis(50)));
+        }
+    }
+}
+
+/// Only Linux has a priority for each thread.
+fn give_way(urgency: Urgency) {
+    let niceness = if urgency == Urgency::Backlog { 19 } else { 5 };
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::nice(niceness);
+    #[cfg(not(target_os = "linux"))]
+    let _ = niceness;
+}
