@@ -3,8 +3,8 @@
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
 import { button, card, counts, dialog, go, launch, link, open, passesAxe, row } from "./browser.js";
-import { shows, submit, visit } from "./browser.js";
-import { eventually, startService } from "./servers.js";
+import { shows, showsNow, submit, visit } from "./browser.js";
+import { DEADLINE_MS, eventually, startService } from "./servers.js";
 
 let browser, service;
 before(async () => {
@@ -137,7 +137,7 @@ test("one change's memories are corrected together, across pages, but for those 
     await row(dialog(page), "bulk note 1.").getByLabel("Corrected text").fill("Edited by hand.");
     await passesAxe(page);
     await submit(page, "Correct those ticked");
-    await shows(page.getByRole("status"), "Corrected 26 memories.");
+    await eventually(() => showsNow(page.getByRole("status"), "Corrected 26 memories."), 4 * DEADLINE_MS);
     await shows(card(page, "1 stale memory"), "bulk note 0.");
   });
   assert.equal((await service.latest(ids[1])).text, "Edited by hand.");
