@@ -62,7 +62,7 @@ def test_with_no_model_the_messages_are_saved(client: Driftline, user: str) -> N
     assert (answer["extracted"], [saved["text"] for saved in answer["results"]]) == (False, ["Hello. I prefer email."])
 
 
-@pytest.mark.parametrize("failure", ["drop", Canned(503, "store_unavailable"), Canned(409, "scope_full")])
+@pytest.mark.parametrize("failure", ["drop", Canned(503, "store_unavailable")])
 def test_it_is_not_repeated_once_it_may_have_saved(connect: Connect, proxy: Proxy, user: str, failure: Any) -> None:
     proxy.script = [Canned(429), failure]
     with pytest.raises(OutcomeUnknownError, match="other words"):

@@ -17,8 +17,6 @@ const TRANSIENT = [429, 502, 503, 504];
 const NEVER_SENT = ["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONNECT_TIMEOUT"];
 // The server's failures that come before any commit. Any other 5xx, such as a gateway's, may follow one.
 const NOT_COMMITTED = ["store_unavailable", "source_unavailable", "not_fresh", "overloaded", "extraction_failed"];
-// These may come between two of an extraction's commits.
-const MIDWAY = ["store_unavailable", "source_unavailable", "scope_full"];
 
 export function unanswered(thrown: Error): Failure {
   // fetch says only "fetch failed", and keeps the reason in the cause.
@@ -54,7 +52,8 @@ export const settled: Judge = (response, text) => {
 export const extracted: Judge = (response, text) => {
   const outcome = answered(response, text);
   if ("answer" in outcome) return "results" in outcome.answer ? outcome : failure(response, text);
-  const isMidway = outcome.error instanceof ProblemError && MIDWAY.includes(outcome.error.code);
+  // The store may fail between two of its commits.
+  const isMidway = outcome.error instanceof ProblemError && outcome.error.code === "store_unavailable";
   return { ...outcome, mayHaveCommitted: outcome.mayHaveCommitted || isMidway };
 };
 

@@ -925,7 +925,7 @@ export interface components {
             extracted: boolean;
             /** @description How many of the model's candidates quoted nothing that the user said. */
             dropped: number;
-            /** @description Why an admission rule, or an explicit save in the turn, turned down each of the others. */
+            /** @description Why each of the others was turned down, as by an admission rule or a full scope. */
             refused: components["schemas"]["Problem"][];
             /** @description Says so if nothing was extracted. */
             note?: string | null;

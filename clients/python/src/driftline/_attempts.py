@@ -16,8 +16,6 @@ _TRANSIENT = {429, 502, 503, 504}
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 # The server's failures that come before any commit. Any other 5xx, such as a gateway's, may follow one.
 _NOT_COMMITTED = {"store_unavailable", "source_unavailable", "not_fresh", "overloaded", "extraction_failed"}
-# These may come between two of an extraction's commits.
-_MIDWAY = {"store_unavailable", "source_unavailable", "scope_full"}
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,8 @@ def extracted(response: httpx.Response) -> Outcome:
     outcome = answered(response)
     if not isinstance(outcome, Failure):
         return outcome if "results" in outcome else _failure(response)
-    is_midway = isinstance(outcome.error, ProblemError) and outcome.error.code in _MIDWAY
+    # The store may fail between two of its commits.
+    is_midway = isinstance(outcome.error, ProblemError) and outcome.error.code == "store_unavailable"
     return replace(outcome, may_have_committed=outcome.may_have_committed or is_midway)
 
 
