@@ -62,7 +62,8 @@ def record_store(release: Release, kind: str, folder: Path, server: str) -> None
         copy = stores.empty(kind, folder / name, server)
         copy.execute(release.text(f"{kind}/store.sql"))
         with release.serve(folder / name, copy) as service:
-            assert replay(service, told.keys, reads) == [], "the dump does not answer as the store did"
+            changes = replay(service, told.keys, reads)
+            assert not changes, "\n".join(["the dump does not answer as the store did:", *changes])
             write_exchanges(files / f"{name}.jsonl", [exchange(service, told.keys, request) for request in requests])
 
 

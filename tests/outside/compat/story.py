@@ -16,7 +16,8 @@ INSERT INTO customers VALUES
     (44, 'Chloé', 'chloe@example.com', 'Growth', 4, 'T-3'),
     (45, 'Dev', 'dev@example.com', 'Growth', 5, 'T-4'),
     (46, 'Eve', 'eve@example.com', 'Starter', 6, 'T-5'),
-    (47, 'Ben', 'ben@example.org', 'Starter', 7, 'T-6');
+    (47, 'Fay', 'fay@example.org', 'Starter', 7, 'T-6'),
+    (48, 'Fay', 'fay@example.com', 'Starter', 8, 'T-7');
 INSERT INTO tickets VALUES (884, 44, 'open');
 """
 
@@ -117,7 +118,7 @@ class Story:
         for path in [
             "customer/42/tickets",
             "customer/44/tickets",
-            *(f"customer/{n}" for n in [42, 43, 44, 45, 46]),
+            *(f"customer/{n}" for n in [42, 43, 44, 45, 46, 48]),
         ]:
             self._wait_for_fresh(path)
 
@@ -199,7 +200,7 @@ class Story:
         self._remember("Asked before signing in.", user_id="guest")
         self._post("/v1/merge", json={"from_user": "guest", "into_user": "u3"})
         self._remember("Was entered twice.", about="customer:47")
-        self._post("/v1/merge", json={"from": "customer:47", "into": "customer:43"})
+        self._post("/v1/merge", json={"from": "customer:47", "into": "customer:48"})
 
     def _change_the_sources(self) -> None:
         self.source.execute("""
