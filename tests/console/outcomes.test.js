@@ -39,6 +39,22 @@ test("a confirmation pins only what it showed, and the history keeps what the ag
   });
 });
 
+test("a text that states a deleted row's value is neither confirmed unawares nor saved unchanged", async () => {
+  await service.setAccount("gone", "Growth");
+  const stated = await service.remember({ text: "Is on Growth.", about: "account:gone" });
+  const declared = await service.remember({ text: "Has Growth.", depends_on: [onPlan("gone")] });
+  service.sql("DELETE FROM accounts WHERE id = ?", "gone");
+  await onMemory(stated, async (page) => {
+    await open(page, "Confirm");
+    await shows(dialog(page), "which has been deleted. Confirming drops that warning");
+  });
+  await onMemory(declared, async (page) => {
+    await open(page, "Correct");
+    await submit(page, "Save correction");
+    await shows(alert(page), "The text still states the old value");
+  });
+});
+
 test("an overturned memory is not reported as mended by a confirmation, and a correction drops the condition", async () => {
   await service.setAccount("b", "Growth");
   const id = await service.remember({ text: "Owes little.", about: "account:b", overturned_when: "balance > 100" });

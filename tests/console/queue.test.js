@@ -134,6 +134,8 @@ test("one change's memories are corrected together, across pages, but for those 
     await shows(page.locator(".causes"), "27 memories account:bulk · plan now Enterprise");
     await open(page, "Correct all");
     await dialog(page).getByLabel("bulk note 0.").uncheck();
+    await dialog(page).getByLabel("bulk note 1.").uncheck();
+    // Typing ticks it again.
     await row(dialog(page), "bulk note 1.").getByLabel("Corrected text").fill("Edited by hand.");
     await passesAxe(page);
     await submit(page, "Correct those ticked");

@@ -27,6 +27,7 @@ test("new values take the place of the words that stated the old ones", () => {
     ["Is new, and may renew.", [["new", "new", "on_hold"]], "Is on hold, and may renew."],
     ["Has 3 seats of 3.5 or 1,300.", [["3 seats", 3, 12]], "Has 12 seats of 3.5 or 1,300."],
     ["Owes $1,204 now.", [["$1,204", 1204, 98000]], "Owes $98,000 now."],
+    ["In Osaka; osaka is home.", [["Osaka", "Osaka", "Nara"]], "In Nara; Nara is home."],
     ["東京に住む", [["東京", "東京", "大阪"]], "大阪に住む"],
     ["Uses C++ (x).", [["C++ (x)", "C++ (x)", "$& more"]], "Uses $& more."],
   ];
@@ -36,6 +37,8 @@ test("new values take the place of the words that stated the old ones", () => {
 test("what takes judgement is left as it is, and named", () => {
   const cases = [
     ["Paid $49.99.", ["$49.99", 4999, 5999]],
+    ["Has 25 seats, and 25 days to pay.", ["25", 25, 40]],
+    ["Write to [removed].", ["[removed]", "x"]],
     ["Is inactive.", ["inactive", false, true]],
     ["Lives in Oslo.", ["Oslo", "Oslo", null]],
     ["Lived in Oslo.", ["Oslo", "Oslo", undefined]],

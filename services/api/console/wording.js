@@ -8,6 +8,9 @@ import { isNumber, isSame } from "./json.js";
 /** @typedef {{ text: string, filled: { from: string, to: string }[], left: string[] }} Draft */
 /** @typedef {Pick<Memory, "text" | "mentions" | "depends_on">} Stated */
 
+/** What the server shows in place of an earlier personal value. */
+export const REMOVED = "[removed]";
+
 const WORD_START = /(?<![\p{L}\p{N}]|\d[.,](?=\d))/uy;
 const WORD_END = /(?![\p{L}\p{N}]|(?<=\d)[.,]\d)/uy;
 
@@ -34,7 +37,7 @@ function isSpellable(value) {
 /** @param {Stated} memory */
 function occurrences({ text, mentions = [], depends_on }) {
   const mentioned = mentions.map((statement) => {
-    const whole = wholeWords(text, statement.words);
+    const whole = wholeWords(text, statement.words, "giu");
     // Chinese and Japanese put no spaces between words.
     const matches = whole.length > 0 ? whole : matchesOf(text, statement.words);
     return { statement, matches };
@@ -89,15 +92,20 @@ function reword(words, was, now) {
  */
 export function fillIn(memory, changeOf) {
   /** @type {Draft} */
-  const draft = { text: "", filled: [], left: [] };
+  const draft = { text: "", filled: [], left: memory.text.includes(REMOVED) ? [REMOVED] : [] };
+  const all = passages(memory);
+  // In "25 seats, and 25 days to pay" only one is the field's.
+  const isRepeatedNumber = (/** @type {Statement} */ statement) =>
+    isNumber(statement.observed) && all.filter(({ statements }) => statements.includes(statement)).length > 1;
   let done = 0;
-  for (const { start, end, statements } of passages(memory)) {
+  for (const { start, end, statements } of all) {
     const changes = statements.map(changeOf);
     if (!changes.some(Boolean)) continue;
     const from = memory.text.slice(start, end);
     const now = changes[0]?.now;
     const isUnanimous = changes.every((change) => change && isSame(change.now, now));
-    const to = isUnanimous ? reword(from, statements[0]?.observed, now) : undefined;
+    const to =
+      isUnanimous && !statements.some(isRepeatedNumber) ? reword(from, statements[0]?.observed, now) : undefined;
     if (to === undefined) {
       draft.left.push(from);
       continue;

@@ -1,6 +1,6 @@
 //! Extraction, against a stand-in for the model that also lies, hangs and breaks.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::Result;
 use axum::http::StatusCode;
@@ -8,6 +8,7 @@ use axum::{Json, Router};
 use driftline_tests::service::Reply;
 use driftline_tests::world::World;
 use serde_json::{Value, json};
+use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 
 use crate::STORAGE;
@@ -37,8 +38,8 @@ impl Chat {
         let (script, log) = (conduct.clone(), asked.clone());
         let complete = async move |Json(request): Json<Value>| {
             let has_schema = request.get("response_format").is_some();
-            log.lock().unwrap().push(request);
-            let conduct = script.lock().unwrap().clone();
+            log.lock().await.push(request);
+            let conduct = script.lock().await.clone();
             match conduct {
                 Conduct::SaysWithNoSchema(_) if has_schema => (StatusCode::BAD_REQUEST, Json(json!({}))),
                 Conduct::Says(content) | Conduct::SaysWithNoSchema(content) => {
@@ -56,7 +57,7 @@ impl Chat {
     }
 
     async fn extract(&self, conduct: Conduct, said: &str) -> Result<Reply> {
-        *self.conduct.lock().unwrap() = conduct;
+        *self.conduct.lock().await = conduct;
         let messages =
             json!([{ "role": "assistant", "content": "You get free shipping." }, { "role": "user", "content": said }]);
         let request = json!({ "messages": messages, "user_id": "u", "about": "customer:42", "turn_id": "t1" });
@@ -94,7 +95,7 @@ async fn the_model_proposes_and_the_rules_decide() -> Result<()> {
     assert_eq!(each(&answer, "outcome"), ["created", "created", "created", "quarantined"]);
     assert_eq!((&answer["dropped"], &answer["refused"][0]["rule"]), (&json!(3), &json!("secret")));
     assert_eq!(chat.world.api.metric("driftline_extraction_candidates_total", &["dropped"]).await?, 3.0);
-    let request = chat.asked.lock().unwrap()[0].clone();
+    let request = chat.asked.lock().await[0].clone();
     assert_eq!(serde_json::from_str::<Value>(request["messages"][1]["content"].as_str().unwrap())?[1]["content"], said);
 
     let ids = each(&answer, "id");
@@ -133,7 +134,7 @@ async fn a_failed_endpoint_is_an_error_and_saves_nothing() -> Result<()> {
         ["Likes tea."]
     );
 
-    *chat.conduct.lock().unwrap() = Conduct::Hangs;
+    *chat.conduct.lock().await = Conduct::Hangs;
     chat.server.shutdown().await;
     let note = |infer| json!({ "messages": "I like jam.", "user_id": "u", "infer": infer });
     assert_eq!(chat.world.api.try_post("/mem0/v3/memories/add/", note(true)).await?.status, 502);

@@ -43,7 +43,7 @@ async fn terms_of_an_earlier_version_are_made_anew_in_the_background() -> Result
     let outdate = "DELETE FROM terms WHERE term <> ''; UPDATE terms SET count = 0";
     match STORAGE {
         Storage::Sqlite => {
-            drop(sqlx::raw_sql(outdate).execute(&sqlx::SqlitePool::connect(&world.store_url).await?).await?)
+            sqlx::raw_sql(outdate).execute(&sqlx::SqlitePool::connect(&world.store_url).await?).await?;
         }
         Storage::Postgres => {
             let database = world.store_url.rsplit('/').next().unwrap_or_default();

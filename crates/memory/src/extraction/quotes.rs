@@ -6,11 +6,10 @@
 
 use std::ops::Range;
 
-use rust_stemmers::{Algorithm, Stemmer};
-
 /// A rewording may add or drop these.
-const FRAME: &str = "i me my mine myself we us our he him his she her they them their the a an user user's customer customer's \
-    am is are has have do does i'm i've we're we've please also hi hello";
+const FRAME: &str = "i me my mine myself we us our the a an do does please also hi hello";
+/// In a rewording these are the user. From the user, they are someone else.
+const THIRD_PERSON: &str = "he he's him his she she's her they they're them their user user's customer customer's";
 /// The rules know English only, so a sentence with none of these is never reworded.
 const ENGLISH: &str = "i i'm i've i'd i'll my we we're our the is are please with and";
 const HEDGES: &str = "maybe perhaps probably possibly might may could would should think thought guess believe suppose seem seems \
@@ -20,7 +19,7 @@ const HEDGES: &str = "maybe perhaps probably possibly might may could would shou
 const QUALIFIERS: &str = "not no never cannot nor neither without except only until used formerly was were said says told \
     when while sometimes usually but though although actually wait";
 /// With these and no others beside its hedge, a sentence such as "Just kidding." takes back the one before.
-const FILLERS: &str = "just really or so it it's that that's yet true ok okay well at least";
+const FILLERS: &str = "i'm am is just really or so it it's that that's yet true ok okay well at least";
 const CLAUSE_ENDS: [char; 2] = [',', ';'];
 const SENTENCE_ENDS: &str = ".!?…";
 const ALWAYS_ENDS: &str = "\n。！？";
@@ -57,7 +56,7 @@ fn is_in(list: &str, word: &str) -> bool {
 
 /// Scripts without spaces, and signs such as `$`, give a word for each character.
 fn stands_alone(c: char) -> bool {
-    matches!(c, '\u{e00}'..='\u{eff}' | '\u{3040}'..='\u{9fff}') || "$€£¥%+<>".contains(c)
+    matches!(c, '\u{e00}'..='\u{eff}' | '\u{3040}'..='\u{9fff}') || "$€£¥%+-−<>".contains(c)
 }
 
 fn words(text: &str) -> Vec<Word> {
@@ -85,14 +84,26 @@ fn joined(words: &[Word]) -> String {
     words.iter().fold(" ".to_owned(), |all, word| all + &word.text + " ")
 }
 
-/// What a wording says, in order.
+/// What a text says, in order. Verbs lose their person, and keep their tense.
 fn essence(text: &str) -> Vec<String> {
-    let stemmer = Stemmer::create(Algorithm::English);
-    let stem = |word: Word| match word.text.as_str() {
+    let plain = |word: Word| match word.text.as_str() {
         "don't" | "doesn't" => "not".to_owned(),
-        other => stemmer.stem(other).into_owned(),
+        "am" | "is" | "are" | "i'm" | "we're" => "be".to_owned(),
+        "has" | "i've" | "we've" => "have".to_owned(),
+        _ => word.text,
     };
-    words(text).into_iter().filter(|word| !is_in(FRAME, &word.text)).map(stem).collect()
+    words(text).into_iter().filter(|word| !is_in(FRAME, &word.text)).map(plain).collect()
+}
+
+fn says_the_same(wording: &str, clause: &str) -> bool {
+    let mut reworded = essence(wording);
+    reworded.retain(|word| !is_in(THIRD_PERSON, word));
+    let said = essence(clause);
+    // The verb comes first, or after one adverb.
+    let agrees = |(n, (new, old)): (usize, (&String, &String))| {
+        new == old || n < 2 && new.strip_prefix(old.as_str()).is_some_and(|ending| ending == "s" || ending == "es")
+    };
+    reworded.len() == said.len() && reworded.iter().zip(&said).enumerate().all(agrees)
 }
 
 fn is_hedged(text: &str) -> bool {
@@ -120,9 +131,17 @@ fn sentence_end(text: &str, from: usize) -> usize {
     end.map_or(text.len(), |(at, c)| from + at + c.len_utf8())
 }
 
+fn sentence_start(text: &str, from: usize) -> usize {
+    let before = text[..from].char_indices().rfind(|(at, c)| ends_sentence(text, *at, *c));
+    before.map_or(0, |(at, c)| at + c.len_utf8())
+}
+
 fn sentence_around(text: &str, place: &Range<usize>) -> Range<usize> {
-    let before = text[..place.start].char_indices().rfind(|(at, c)| ends_sentence(text, *at, *c));
-    let start = before.map_or(0, |(at, c)| at + c.len_utf8());
+    let mut start = sentence_start(text, place.start);
+    // "He is diabetic." means nothing without the sentence before it.
+    if words(&text[start..place.end]).first().is_some_and(|word| is_in(THIRD_PERSON, &word.text)) {
+        start = sentence_start(text, text[..start].char_indices().next_back().map_or(0, |(at, _)| at));
+    }
     let end = sentence_end(text, place.end);
     let next_end = sentence_end(text, end);
     let next = &text[end..next_end];
@@ -181,7 +200,7 @@ impl<'a> Speech<'a> {
         let clause = clause_around(sentence, &(place.start - around.start..place.end - around.start));
         let loses_a_qualifier = is_qualified(&sentence[..clause.start]) || is_qualified(&sentence[clause.end..]);
         let is_english = words(sentence).iter().any(|word| is_in(ENGLISH, &word.text));
-        let is_faithful = essence(wording) == essence(&sentence[clause]) && !sentence.contains('?');
+        let is_faithful = says_the_same(wording, &sentence[clause]) && !sentence.contains('?');
         let is_reworded = is_english && is_faithful && !loses_a_qualifier;
         Some(Fact {
             text: if is_reworded { wording } else { sentence }.trim().to_owned(),
@@ -226,6 +245,11 @@ mod tests {
             ("I own ten stores. Just kidding.", "I own ten stores", "Owns ten stores."),
             ("I think Dr. Ito is my dentist.", "Ito is my dentist", "Ito is their dentist."),
             ("I have premium support?", "I have premium support", "Has premium support."),
+            ("I lived in Denver.", "I lived in Denver", "Lives in Denver."),
+            ("My balance is -50.", "My balance is -50", "Balance is 50."),
+            ("I have a doctor.", "I have a doctor", "Is a doctor."),
+            ("She is pregnant.", "She is pregnant", "Is pregnant."),
+            ("My wife has a doctor. He is diabetic.", "He is diabetic", "Is diabetic."),
             ("I paid $12.50.", "I paid $12.50", "Paid $12 50."),
             ("Quizás, me mudo a Lima.", "me mudo a Lima", "Me mudo a Lima."),
             ("たぶん大阪に引っ越します。", "大阪に引っ越します", "Moves to Osaka."),

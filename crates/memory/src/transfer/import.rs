@@ -163,14 +163,16 @@ impl Memories {
                 let ground_at_once = n < GROUNDED_AT_ONCE && !import.dry_run;
                 plans.push_back(async move {
                     match item {
-                        Ok(item) => (line, self.plan(caller, item, import, ground_at_once).await),
-                        Err(problem) => (line, Err(MemoryError::Invalid(problem))),
+                        Ok(item) => (line, item.label(), self.plan(caller, item, import, ground_at_once).await),
+                        Err(problem) => (line, String::new(), Err(MemoryError::Invalid(problem))),
                     }
                 });
             }
             match plans.next().await {
-                Some((line, Ok(step))) => steps.push((line, step)),
-                Some((line, Err(error))) => problems.push(on_line(line, error)?),
+                Some((line, _, Ok(step))) => steps.push((line, step)),
+                Some((line, label, Err(error))) => {
+                    problems.push(LeftOut { line, reason: label + &on_line(line, error)?.reason });
+                }
                 None => break,
             }
             // Most items wait for nothing, and other requests need their turns.

@@ -63,3 +63,12 @@ enum Item {
     Unplaced(NewMemory, String),
     Stored(json::Stored),
 }
+
+impl Item {
+    /// What comes before a problem with it. A whole export of mem0's may be on one line.
+    fn label(&self) -> String {
+        let (Self::New(memory) | Self::Unplaced(memory, _)) = self else { return String::new() };
+        let from = memory.provenance.as_ref().filter(|from| from.origin.as_deref() == Some(crate::mem0::ORIGIN));
+        from.and_then(|from| from.reference.as_ref()).map_or_else(String::new, |id| format!("id {id:.64?}: "))
+    }
+}

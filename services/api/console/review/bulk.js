@@ -56,7 +56,12 @@ function question(items, { verb, deed, advice, danger }, fields) {
   const boxes = items.map(({ isTicked }, n) => h("input", { type: "checkbox", checked: isTicked, autofocus: n === 0 }));
   const rows = items.map(({ memory, details }, n) => {
     const label = h("label", { class: "choice" }, boxes[n], h("span", { class: "memory-text" }, markedText(memory)));
-    return h("li", {}, label, h("div", { class: "lines" }, details));
+    const lines = h("div", { class: "lines" }, details);
+    // What has been typed must not be left out unnoticed.
+    lines.addEventListener("input", () => {
+      if (boxes[n]) boxes[n].checked = true;
+    });
+    return h("li", {}, label, lines);
   });
   const progress = h("div", { class: "slot" });
   const submit = async () => {

@@ -58,7 +58,7 @@ function premiseObstacle(premise) {
   return h("div", {}, line, changeLines(premise));
 }
 
-/** What keeps the memory stale even if it is confirmed. @param {Shown} shown */
+/** What a confirmation cannot mend. @param {Shown} shown */
 export function obstacles(shown) {
   const fromSource = shown.memory.depends_on.flatMap((on) => {
     if (basisOf(shown, on)?.reading.freshness === "gone") {
@@ -68,5 +68,17 @@ export function obstacles(shown) {
     const condition = [targetLink(on), ` ${on.unless.op} `, value(on.unless.value)];
     return h("p", {}, "It is overturned while ", condition, ", which is so now. Correct or retract it.");
   });
-  return [...fromSource, ...shown.premises.flatMap(premiseObstacle)];
+  const deleted = (shown.memory.mentions ?? []).filter(
+    (mention) => basisOf(shown, mention)?.reading.freshness === "gone",
+  );
+  const unwatched = deleted.map((mention) =>
+    h(
+      "p",
+      {},
+      "It states ",
+      targetLink(mention),
+      ", which has been deleted. Confirming drops that warning. Correct or retract it.",
+    ),
+  );
+  return [...fromSource, ...unwatched, ...shown.premises.flatMap(premiseObstacle)];
 }

@@ -11,7 +11,7 @@ import { isSame } from "../json.js";
 import { homeOf } from "../parts/changes.js";
 import { stored, value } from "../parts/values.js";
 import { serverNow } from "../server.js";
-import { fillIn } from "../wording.js";
+import { fillIn, REMOVED } from "../wording.js";
 import { basisOf, isOverturnedBy, isStale } from "./evidence.js";
 import { presentValue } from "./preview.js";
 
@@ -75,7 +75,14 @@ export function checkMentions(text, seen, now) {
   if (mentions.some((mention) => !isSame(valueIn(seen, mention), valueIn(now, mention)))) {
     throw new Problem({ status: 409, code: "not_as_shown" });
   }
-  if (text === seen.memory.text && mentions.some((mention) => basisOf(seen, mention)?.hasMoved)) {
+  if (text.includes(REMOVED) && seen.memory.text.includes(REMOVED)) {
+    const detail = "It stands for an earlier personal value. Put the present one there, or leave it out.";
+    throw new Problem({ status: 400, title: `The text still has “${REMOVED}”`, detail });
+  }
+  const { filled, left } = draftOf(seen);
+  const statesOldValue =
+    filled.length + left.length > 0 || mentions.some((mention) => basisOf(seen, mention)?.hasMoved);
+  if (text === seen.memory.text && statesOldValue) {
     const detail = "Reword it or, if it holds as it stands, confirm the memory.";
     throw new Problem({ status: 400, title: "The text still states the old value", detail });
   }

@@ -63,7 +63,7 @@ impl SourceHealth {
         }
         if let Some((ty, error)) = fields.reader(name).and_then(|reader| reader.failing_type()) {
             let remedy =
-                format!("check that the source has entities.{ty} and lets it be read; `driftline doctor` tries it");
+                format!("check that what entities.{ty} names exists, and may be read; `driftline doctor` tries it");
             return Self::new(HealthState::Failing, format!("reads of {ty} keep failing: {error}"), remedy);
         }
         let ingest = app.ingests.get(name);

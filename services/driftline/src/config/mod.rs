@@ -120,7 +120,7 @@ pub fn parse(text: &str, file_name: &str, env: &dyn Fn(&str) -> Option<String>) 
             limits: service::limits(root.section("limits")),
             store: service::store(root.section("store")),
             cache: service::cache(root.section("cache")),
-            memory: memory::read(&root, &types),
+            memory: memory::read(root, &types),
             catalog: Catalog { sources, types, lifetimes },
             sources: settings,
         }

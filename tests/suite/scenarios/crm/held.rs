@@ -127,7 +127,11 @@ async fn a_token_has_no_more_rights_than_its_key_and_dies_with_it() -> Result<()
     assert_eq!(status(&world.api.with_key(&spliced), "customer/43").await?, 401);
 
     let refused = async |api: &Api| {
-        eventually("a refusal", PATIENCE, async || Ok(anyhow::ensure!(status(api, "customer/42").await? == 401))).await
+        eventually("a refusal", PATIENCE, async || {
+            anyhow::ensure!(status(api, "customer/42").await? == 401);
+            Ok(())
+        })
+        .await
     };
     refused(&held_to(&parent, "customer:42", json!({ "ttl": "100ms" })).await?).await?;
     assert_eq!(status(&held, "customer/42").await?, 200);

@@ -59,6 +59,8 @@ async fn imported_ids_work_through_later_exports_updates_and_consolidation() -> 
     let listed = api.post(LIST, json!({ "filters": { "memory_ids": [OLD_ID] } })).await?;
     assert_eq!((texts(&listed), &listed["results"][0]["id"]), (vec!["Likes mate."], &json!(OLD_ID)));
 
+    let unowned = api.try_post("/v1/import", json!([{ "id": "m8", "memory": "Hi.", "app_id": "shop" }])).await?;
+    assert!(unowned.body["detail"].as_str().unwrap().contains("id \"m8\""), "{}", unowned.body);
     for ended in [json!({ "state": "deleted" }), json!({ "state": "archived" }), json!({ "event": "DELETE" })] {
         let mut item = ended;
         (item["memory"], item["user_id"]) = (json!("Gone."), json!("u"));
