@@ -1,0 +1,15 @@
+BEGIN TRANSACTION;
+CREATE TABLE customers (id INTEGER PRIMARY KEY, name TEXT, email TEXT, plan TEXT, points INTEGER, tax_id TEXT);
+INSERT INTO "customers" VALUES(42,'Ana','ana@example.com','Growth',9007199254740993,'T-1');
+INSERT INTO "customers" VALUES(43,'Ben','ben@example.com','Growth',NULL,'T-2');
+INSERT INTO "customers" VALUES(44,'Chloé','chloe@example.com','Enterprise',4,'T-3');
+INSERT INTO "customers" VALUES(46,'Eve','eve@example.com','Starter',6,'T-5');
+INSERT INTO "customers" VALUES(47,'Fay','fay@example.org','Starter',7,'T-6');
+INSERT INTO "customers" VALUES(48,'Fay','fay@example.com','Starter',8,'T-7');
+CREATE TABLE tickets (id INTEGER PRIMARY KEY, customer_id INTEGER, status TEXT);
+INSERT INTO "tickets" VALUES(881,42,'open');
+INSERT INTO "tickets" VALUES(882,42,'closed');
+INSERT INTO "tickets" VALUES(883,43,'open');
+INSERT INTO "tickets" VALUES(884,44,'open');
+INSERT INTO "tickets" VALUES(885,44,'open');
+COMMIT;
