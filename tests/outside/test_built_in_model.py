@@ -73,11 +73,15 @@ def test_another_model_is_taken_from_a_folder_or_the_hub_and_embeds_any_text(tmp
             service.post("/v1/memories", {"text": text})
 
         def is_done() -> bool:
-            answer = service.post("/v1/memories/search", {"query": "anything"})
+            answer = service.post("/v1/memories/search", {"query": "a"})
             return answer["mode"] == "hybrid" and "embeddings_pending" not in answer
 
-        eventually("every memory to be embedded", is_done, pause=0.5)
+        eventually("every memory to be embedded", is_done, pause=1)
         assert found(service, "lost luggage")[0] == "A suitcase went missing."
+        # Short texts of many pieces.
+        for query in ("xqzj", "INV-7QZX93KD", "qz" * 50):
+            assert service.post("/v1/memories/search", {"query": query})["mode"] == "hybrid"
+        assert "panicked" not in (tmp_path / "log").read_text()
 
 
 @pytest.mark.parametrize(

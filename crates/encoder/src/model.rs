@@ -13,6 +13,8 @@ use crate::files::{POOLING, TOKENIZER, WEIGHTS};
 
 /// Sentence models are trained on no more. The rest of a text is found by its words alone.
 const MAX_TOKENS: usize = 256;
+/// rten-text counts each `##` into a token's offset, and panics if that passes the text's end. Spaces give it room, and no token.
+const PADDING: usize = 200;
 
 #[derive(Default, Deserialize)]
 struct Pooling {
@@ -60,7 +62,8 @@ impl Model {
         threads: &Arc<ThreadPool>,
     ) -> Result<Vec<f32>, EncoderError> {
         let options = EncodeOptions { max_chunk_len: Some(MAX_TOKENS), overlap: 0 };
-        let encoded = tokenizer.encode(text, Some(options)).map_err(failure)?;
+        let padded = text.to_owned() + &" ".repeat(PADDING);
+        let encoded = tokenizer.encode(padded.as_str(), Some(options)).map_err(failure)?;
         let ids: Vec<i32> = encoded.token_ids().iter().map(|id| id.cast_signed()).collect();
         let count = ids.len();
 

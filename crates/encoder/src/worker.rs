@@ -80,11 +80,26 @@ fn work(
     }
 }
 
-/// Only Linux has a priority for each thread.
+/// An idle thread is set aside the moment that another wakes, where one that is only nice may finish its slice first.
+#[cfg(target_os = "linux")]
 fn give_way(urgency: Urgency) {
-    let niceness = if urgency == Urgency::Backlog { 19 } else { 5 };
-    #[cfg(target_os = "linux")]
-    let _ = rustix::process::nice(niceness);
-    #[cfg(not(target_os = "linux"))]
-    let _ = niceness;
+    use thread_priority::{NormalThreadSchedulePolicy, ThreadPriority, ThreadSchedulePolicy};
+
+    /// On a scale to 99, where 50 is usual.
+    const A_LITTLE_LOWER: u8 = 35;
+    let (policy, priority) = match urgency {
+        Urgency::Search => {
+            (NormalThreadSchedulePolicy::Other, A_LITTLE_LOWER.try_into().unwrap_or(ThreadPriority::Min))
+        }
+        Urgency::Backlog => (NormalThreadSchedulePolicy::Idle, ThreadPriority::Min),
+    };
+    let thread = thread_priority::thread_native_id();
+    if let Err(error) =
+        thread_priority::set_thread_priority_and_policy(thread, priority, ThreadSchedulePolicy::Normal(policy))
+    {
+        tracing::debug!(%error, "the embedding model runs at the usual priority");
+    }
 }
+
+#[cfg(not(target_os = "linux"))]
+fn give_way(_: Urgency) {}

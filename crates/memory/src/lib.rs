@@ -139,6 +139,7 @@ pub struct Memories {
 
 impl Memories {
     pub fn new(store: Store, fields: Arc<Fields>, settings: Settings, cache_size: CacheSize) -> Arc<Self> {
+        extraction::start_counting();
         Arc::new(Self {
             embedder: settings.embeddings.clone().map(search::Embedder::new),
             id_patterns: grounding::IdPatterns::new(fields.catalog()),

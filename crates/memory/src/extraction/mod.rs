@@ -25,6 +25,13 @@ static CANDIDATES: LazyLock<IntCounterVec> = LazyLock::new(|| {
     register_int_counter_vec!("driftline_extraction_candidates_total", help, &["outcome"]).expect("a valid metric")
 });
 
+/// So that the series exist before the first conversation.
+pub(crate) fn start_counting() {
+    for outcome in ["kept", "verbatim", "dropped"] {
+        CANDIDATES.with_label_values(&[outcome]);
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Take {
     /// What the model finds in the user's messages or, with no model, those messages.
