@@ -144,6 +144,21 @@ async fn too_many_fields_or_too_large_an_answer_is_refused_with_the_cause() -> R
 }
 
 #[tokio::test]
+async fn a_batch_that_repeats_a_list_too_large_to_cache_is_refused() -> Result<()> {
+    let world = World::start(Storage::Sqlite).await?;
+    let transcript = "hello there ".repeat(41_000);
+    for n in 0..20 {
+        world
+            .remember(json!({ "text": format!("Note {n}"), "about": "customer:42", "metadata": [transcript] }))
+            .await?;
+    }
+    let lookups = vec![json!({ "entity": "customer:42" }); 1000];
+    let refused = world.api.try_post("/v1/knowledge/batch", json!({ "lookups": lookups })).await?;
+    assert!(refused.status == 400 && refused.body["detail"].to_string().contains("64 MiB"), "{refused:?}");
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_read_of_an_id_that_never_existed_is_not_stored() -> Result<()> {
     let mut world = World::start(Storage::Sqlite).await?;
     assert_eq!(world.api.look("customer/7").await?["freshness"], "gone");

@@ -58,21 +58,28 @@ impl Fields {
         let loaded = if missing.is_empty() { None } else { Some(Box::pin(self.load_whole(&view, &missing)).await?) };
 
         let mut lists = Vec::with_capacity(wanted.len());
+        // The same list may be wanted again and again. It is decoded once, even if it is too large for the caches.
+        let mut decoded = std::collections::HashMap::<RecordKey, T>::new();
         for ((target, part), cached) in wanted.iter().zip(cached) {
+            let cached = cached.or_else(|ticket| view.cache.memories(&target.key, part).map_err(|_| ticket));
+            if let Some(list) = cached.as_ref().ok().and_then(|packed| unpacked.get(packed)) {
+                lists.push(list);
+                tokio::task::coop::consume_budget().await;
+                continue;
+            }
             let tenant = &target.key.tenant;
-            // The same list may be wanted again and again, and is then unpacked once.
-            let list = match cached.or_else(|ticket| view.cache.memories(&target.key, part).map_err(|_| ticket)) {
-                Ok(packed) => match unpacked.get(&packed) {
-                    Some(list) => list,
-                    None => unpacked.keep(&packed, decode(tenant, packed.memories())?),
-                },
-                Err(ticket) => {
-                    let rows = loaded.as_ref().and_then(|loaded| loaded.memories.get(&key(target, part.clone())));
+            let record = key(target, part.clone());
+            let list = match (decoded.get(&record), cached) {
+                (Some(list), _) => list.clone(),
+                (None, Ok(packed)) => unpacked.keep(&packed, decode(tenant, packed.memories())?),
+                (None, Err(ticket)) => {
+                    let rows = loaded.as_ref().and_then(|loaded| loaded.memories.get(&record));
                     let rows = rows.cloned().unwrap_or_default();
                     let packed = view.cache.fill_memories(ticket, &rows);
                     unpacked.keep(&packed, decode(tenant, rows)?)
                 }
             };
+            decoded.insert(record, list.clone());
             lists.push(list);
             tokio::task::coop::consume_budget().await;
         }
