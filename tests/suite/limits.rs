@@ -154,7 +154,32 @@ async fn a_batch_that_repeats_a_list_too_large_to_cache_is_refused() -> Result<(
     }
     let lookups = vec![json!({ "entity": "customer:42" }); 1000];
     let refused = world.api.try_post("/v1/knowledge/batch", json!({ "lookups": lookups })).await?;
-    assert!(refused.status == 400 && refused.body["detail"].to_string().contains("64 MiB"), "{refused:?}");
+    assert!(refused.status == 400 && refused.body["detail"].to_string().contains("128 MiB"), "{refused:?}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_largest_relation_is_listed_from_the_store_once_for_each_change() -> Result<()> {
+    let many = "WITH RECURSIVE n (id) AS (SELECT 1000 UNION ALL SELECT id + 1 FROM n WHERE id < 10999)
+                INSERT INTO tickets SELECT id, 44, 'open' FROM n;";
+    let world = World::with_schema(Storage::Sqlite, "feed", many, |config| config).await?;
+    world.snapshot(&["customers", "tickets"]).await?;
+    world.settle().await?;
+    let count = async |terms: &str| {
+        let page = world.api.look(&format!("customer/44/tickets?limit=1&on_stale=refuse{terms}")).await?;
+        anyhow::Ok(page["count"].clone())
+    };
+    let open = r#"&where={"status":"open"}"#;
+    assert_eq!((count("").await?, count(open).await?), (json!(10_000), json!(10_000)));
+
+    world.change("tickets", 1000, "status = 'solved'").await?;
+    world.settle().await?;
+    assert_eq!((count("").await?, count(open).await?), (json!(10_000), json!(9999)));
+
+    // Another listing would now find no children.
+    let store = sqlx::SqlitePool::connect(&world.store_url).await?;
+    assert!(sqlx::query("DELETE FROM links").execute(&store).await?.rows_affected() >= 10_000);
+    assert_eq!(count("").await?, 10_000);
     Ok(())
 }
 

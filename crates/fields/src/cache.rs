@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use driftline_core::{Digester, EntityKey, Read, Timestamp};
 use driftline_store::{EntryRow, Facts, Part, RecordId, RecordKey};
 
-use crate::Target;
 use crate::packing::Unpacked;
-use crate::records::{Content, Packed, Records, Ticket};
+use crate::records::{Bounded, Content, Packed, Records, Ticket, bounded_for_large_values};
+use crate::{Members, Target};
 
 /// How `cache.max_bytes` is divided.
 #[derive(Clone, Copy, Debug)]
@@ -26,11 +26,22 @@ impl CacheSize {
     pub fn for_unpacked_memories(self) -> u64 {
         self.0 / 6
     }
+
+    /// This and the next come on top, and only relations fill them.
+    pub(crate) fn for_listings(self) -> u64 {
+        self.0 / 12
+    }
+
+    fn for_members(self) -> u64 {
+        self.0 / 32
+    }
 }
 
 pub struct Cache {
     records: Records,
     facts: Unpacked<Facts>,
+    /// What has been worked out from the reads of relations, under a digest of the read and the question.
+    pub(crate) members: Bounded<[u8; 16], Arc<Members>>,
     pub(crate) digester: Digester,
     /// When this replica last learned of an erasure.
     erased_at: AtomicI64,
@@ -41,6 +52,7 @@ impl Cache {
         Self {
             records: Records::new(size.for_packed_records()),
             facts: Unpacked::new(size.for_unpacked_facts()),
+            members: bounded_for_large_values(size.for_members()),
             digester,
             erased_at: AtomicI64::new(Timestamp::NEVER.micros()),
         }
@@ -124,6 +136,7 @@ impl Cache {
 
     pub(crate) fn erase(&self, ids: &[RecordId], now: Timestamp) {
         self.erased_at.fetch_max(now.micros(), Ordering::SeqCst);
+        self.members.clear();
         for &id in ids {
             self.records.last(id).inspect(|packed| self.facts.forget(packed));
             self.records.remove(id);

@@ -105,7 +105,7 @@ impl Fields {
             view: RwLock::new(Arc::new(view)),
             formers: former::Recent::new(),
             former_loads: former::loads(),
-            listings: relations::listings(cache_size.0 / 16),
+            listings: records::bounded_for_large_values(cache_size.for_listings()),
             loads: loading::loads(),
             flights: flights::Flights::default(),
             outbox: writer::Outbox::default(),

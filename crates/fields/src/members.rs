@@ -5,10 +5,11 @@
 
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use driftline_core::{Digester, EntityId, Name, Read, Reason, Value, Verdict};
 
-use crate::Resolved;
+use crate::{Resolved, Weight};
 
 const CELL_BYTES: usize = 17;
 const NULL: char = '0';
@@ -20,6 +21,14 @@ pub struct Members {
     pub ids: Vec<EntityId>,
     /// Changes when the set or any child does.
     pub version: Value,
+    /// Whether it could be told of each child if it matches.
+    is_sure: bool,
+}
+
+impl Weight for Arc<Members> {
+    fn bytes(&self) -> usize {
+        128 + self.ids.iter().map(|id| 40 + id.as_str().len()).sum::<usize>()
+    }
 }
 
 pub(crate) struct Child<'a> {
@@ -37,8 +46,33 @@ pub struct Narrowing<'a> {
 }
 
 impl Members {
-    pub(crate) fn of(read: &Read) -> Option<Self> {
-        Some(Self { ids: texts(read, "ids", EntityId::stored)?, version: read.value("version")?.clone() })
+    fn of(read: &Read) -> Option<Self> {
+        let ids = texts(read, "ids", EntityId::stored)?;
+        Some(Self { ids, version: read.value("version")?.clone(), is_sure: true })
+    }
+
+    /// Those that have these values, with a version that covers only these fields.
+    fn matching(&self, read: &Read, digester: &Digester, equal: &[(&Name, &Value)], fields: &[Name]) -> Self {
+        let mut matching: Vec<_> = (0..self.ids.len()).collect();
+        let mut is_sure = true;
+        for (column, wanted) in equal {
+            let cells = cells(read, column);
+            matching.retain(|&n| {
+                let own = nth(cells, n).unwrap_or_default();
+                let kinds = [own.chars().next().unwrap_or(UNKNOWN), kind_of(wanted)];
+                // A raw date is a number, and SQLite's true is 1, so a value of another kind may well be the one meant.
+                is_sure &= kinds[0] != UNKNOWN && (kinds[0] == kinds[1] || kinds.contains(&NULL));
+                own == cell(digester, &self.ids[n], column, wanted, kinds[1])
+            });
+        }
+
+        let columns: Vec<_> = fields.iter().map(|field| cells(read, field)).collect();
+        let parts = matching.iter().flat_map(|&n| {
+            let own = columns.iter().map(move |cells| nth(cells, n).unwrap_or_default());
+            [self.ids[n].as_str()].into_iter().chain(own)
+        });
+        let version = Value::text(&digester.hex(parts));
+        Self { ids: matching.iter().map(|&n| self.ids[n].clone()).collect(), version, is_sure }
     }
 
     /// The order of `ids`, for paging.
@@ -114,39 +148,47 @@ impl Resolved {
         shown.filter(|shown| !shown.is_empty()).unwrap_or_else(known)
     }
 
+    /// The verdict on a relation, and its last known members.
+    pub fn members(&self) -> (Verdict, Option<Arc<Members>>) {
+        (self.relation_version().0, self.work_out(&[], Members::of))
+    }
+
     /// The verdict on which children match, and the last known ones. Their version covers only the given fields.
-    pub fn narrowed(&self, narrowing: Narrowing<'_>) -> (Verdict, Option<Members>) {
-        let (mut verdict, all) = self.members();
-        let Some((read, all)) = self.read.as_deref().zip(all) else { return (verdict, None) };
+    pub fn narrowed(&self, narrowing: Narrowing<'_>) -> (Verdict, Option<Arc<Members>>) {
+        let (verdict, Some(all)) = self.members() else { return (self.relation_version().0, None) };
         let names_columns = narrowing.equal.is_some() || narrowing.fields.is_some_and(|fields| !fields.is_empty());
         if names_columns && self.lacks_cells() {
             return (Verdict::Unverified(Reason::NoEvidence, None), None);
         }
-        let digester = &self.cache.digester;
-        let mut matching: Vec<_> = (0..all.ids.len()).collect();
-        let mut is_sure = true;
-        for (column, wanted) in narrowing.equal.into_iter().flatten() {
-            let cells = cells(read, column);
-            matching.retain(|&n| {
-                let own = nth(cells, n).unwrap_or_default();
-                let kinds = [own.chars().next().unwrap_or(UNKNOWN), kind_of(wanted)];
-                // A raw date is a number, and SQLite's true is 1, so a value of another kind may well be the one meant.
-                is_sure &= kinds[0] != UNKNOWN && (kinds[0] == kinds[1] || kinds.contains(&NULL));
-                own == cell(digester, &all.ids[n], column, wanted, kinds[1])
-            });
-        }
-        if !is_sure && verdict.is_fresh() {
-            verdict = Verdict::Unverified(Reason::Undecodable, None);
-        }
-
+        let equal: Vec<_> = narrowing.equal.into_iter().flatten().collect();
         let mut fields = narrowing.fields.map_or_else(|| self.member_columns(), <[Name]>::to_vec);
         fields.sort();
         fields.dedup();
-        let columns: Vec<_> = fields.iter().map(|field| cells(read, field)).collect();
-        let parts = matching.iter().flat_map(|&n| {
-            [all.ids[n].as_str()].into_iter().chain(columns.iter().map(move |cells| nth(cells, n).unwrap_or_default()))
-        });
-        let version = Value::text(&digester.hex(parts));
-        (verdict, Some(Members { ids: matching.iter().map(|&n| all.ids[n].clone()).collect(), version }))
+
+        let count = equal.len().to_string();
+        let mut question = vec![count.as_str()];
+        question.extend(equal.iter().flat_map(|(column, wanted)| [&***column, wanted.as_json()]));
+        question.extend(fields.iter().map(|field| &**field));
+        let members = self.work_out(&question, |read| Some(all.matching(read, &self.cache.digester, &equal, &fields)));
+        if verdict.is_fresh() && members.as_ref().is_some_and(|members| !members.is_sure) {
+            return (Verdict::Unverified(Reason::Undecodable, None), members);
+        }
+        (verdict, members)
+    }
+
+    /// The work grows with the children, so it is done once for each read and question. No verdict is kept (F7).
+    fn work_out(&self, question: &[&str], work: impl FnOnce(&Read) -> Option<Members>) -> Option<Arc<Members>> {
+        let read = self.read.as_deref()?;
+        let key = &self.want.target.key;
+        // Its version covers its values. An event that changes only how sure they are moves a watermark.
+        let stamp = format!("{} {} {}", read.version.0, read.type_version.0, read.values.len());
+        let of_read = [&key.tenant, &key.kind, key.id.as_str(), read.value("version")?.as_json(), &stamp];
+        let id = self.cache.digester.bytes(of_read.into_iter().chain(question.iter().copied()));
+        if let Some(members) = self.cache.members.get(&id) {
+            return Some(members);
+        }
+        let members = Arc::new(work(read)?);
+        self.cache.members.insert(id, members.clone());
+        Some(members)
     }
 }

@@ -36,8 +36,17 @@ impl<K, V: Weight> Weighter<K, V> for ByWeight {
 pub(crate) type Bounded<K, V> = Cache<K, V, ByWeight, RandomState>;
 
 pub(crate) fn bounded<K: Eq + Hash, V: Clone + Weight>(max_bytes: u64, usual_bytes: u64) -> Bounded<K, V> {
+    in_shards(SHARDS, max_bytes, usual_bytes)
+}
+
+/// One value may take nearly all of the room.
+pub(crate) fn bounded_for_large_values<K: Eq + Hash, V: Clone + Weight>(max_bytes: u64) -> Bounded<K, V> {
+    in_shards(1, max_bytes, 2000)
+}
+
+fn in_shards<K: Eq + Hash, V: Clone + Weight>(shards: usize, max_bytes: u64, usual_bytes: u64) -> Bounded<K, V> {
     let mut options = OptionsBuilder::new();
-    options.shards(SHARDS).weight_capacity(max_bytes).estimated_items_capacity((max_bytes / usual_bytes) as usize);
+    options.shards(shards).weight_capacity(max_bytes).estimated_items_capacity((max_bytes / usual_bytes) as usize);
     let options = options.build().expect("both capacities are given");
     Cache::with_options(options, ByWeight, RandomState::default(), DefaultLifecycle::default())
 }

@@ -8,8 +8,8 @@ use driftline_readers::{ReadError, Reader, Reading, SourceRow};
 use driftline_store::{StoreError, now};
 
 use crate::members::{Child, summarise};
-use crate::records::{Bounded, bounded};
-use crate::{Cache, Fields, Members, Resolved, View, Weight};
+use crate::records::Bounded;
+use crate::{Cache, Fields, Resolved, View, Weight};
 
 /// The most children that one relation may have.
 pub const MAX_CHILDREN: usize = 10_000;
@@ -17,22 +17,16 @@ pub const MAX_CHILDREN: usize = 10_000;
 /// With feed values, the members of relations that were listed lately.
 pub(crate) type Listings = Bounded<EntityKey, Listing>;
 
-pub(crate) fn listings(max_bytes: u64) -> Listings {
-    bounded(max_bytes, 2000)
-}
-
 impl Weight for Listing {
     fn bytes(&self) -> usize {
         let text: usize = self.read.values.iter().map(|(_, value)| value.as_json().len()).sum();
-        let count = self.members.as_ref().map_or(0, |members| members.ids.len());
-        480 + text * 2 + count * 40
+        480 + text + self.read.values.len() * 96
     }
 }
 
 #[derive(Clone)]
 pub(crate) struct Listing {
     read: Arc<Read>,
-    members: Option<Arc<Members>>,
     /// By which the living children were told from the rest.
     state: Arc<TypeState>,
     /// The history of the store that its counters belong to.
@@ -93,7 +87,7 @@ impl Fields {
         let history = Arc::downgrade(&view.cache);
         let listing = self.listings.get(&key).filter(|listing| listing.history.ptr_eq(&history));
         if let Some(listing) = listing.filter(|listing| listing.holds_for(&resolved.mark, &state)) {
-            (resolved.read, resolved.members) = (Some(listing.read), listing.members);
+            resolved.read = Some(listing.read);
             return Ok(());
         }
         let began = now();
@@ -114,13 +108,12 @@ impl Fields {
         let values = summarise(self.store.digester(), children.collect());
         let read =
             Arc::new(Read { existence_proven, ..resolved.stamp().relation_read(&ty, values, &Visibility::default()) });
-        let members = Members::of(&read).map(Arc::new);
         // A finder's key is a value, so the log does not name it, and nothing would tell that it had changed.
         let is_logged = resolved.want.target.relation.as_ref().is_some_and(|relation| !relation.is_finder());
         if is_logged && !view.cache.has_erased_since(began) {
-            self.listings.insert(key, Listing { read: read.clone(), members: members.clone(), state, history });
+            self.listings.insert(key, Listing { read: read.clone(), state, history });
         }
-        (resolved.read, resolved.members) = (Some(read), members);
+        resolved.read = Some(read);
         Ok(())
     }
 }

@@ -21,6 +21,22 @@ enum Step {
     Wait(Timestamp),
 }
 
+/// For each want, the place of an earlier one that has the same target, so that they share their evidence.
+fn repeats(wants: &[Want]) -> Vec<Option<usize>> {
+    let mut places = foldhash::HashMap::default();
+    let mut repeats = Vec::with_capacity(wants.len());
+    for (n, want) in wants.iter().enumerate() {
+        // A memory usually depends on the entity that was wanted just before it.
+        if n > 0 && wants[n - 1].target.key == want.target.key {
+            repeats.push(Some(n - 1));
+            continue;
+        }
+        let first = *places.entry(&want.target.key).or_insert(n);
+        repeats.push((first < n).then_some(first));
+    }
+    repeats
+}
+
 impl Fields {
     /// Like [`Fields::resolve`], but it follows no merge.
     pub async fn resolve_as_named(self: &Arc<Self>, wants: Vec<Want>) -> Result<Vec<Resolved>, StoreError> {
@@ -119,22 +135,22 @@ impl Fields {
 
     async fn gather_marks(&self, wants: Vec<Want>, with_children: bool) -> Result<Vec<Resolved>, StoreError> {
         let view = self.view();
-        // A memory usually depends on the entity that was wanted just before it.
-        let same = |a: &Want, b: &Want| a.target.key == b.target.key;
-        let targets: Vec<_> = wants.chunk_by(same).map(|run| &run[0].target).collect();
+        let repeats = repeats(&wants);
+        let firsts = wants.iter().zip(&repeats).filter(|(_, repeat)| repeat.is_none());
+        let targets: Vec<_> = firsts.map(|(want, _)| &want.target).collect();
         let mut facts = self.facts(&view, &targets).await?.into_iter();
         let present = now();
 
         let mut all = Vec::<Resolved>::with_capacity(wants.len());
-        for want in wants {
+        for (want, repeat) in wants.into_iter().zip(repeats) {
             // A long batch gives other requests their turns, and ends here if its caller has left.
             tokio::task::coop::consume_budget().await;
-            if let Some(last) = all.last().filter(|last| same(&last.want, &want)) {
-                all.push(last.with(want).judged());
+            if let Some(earlier) = repeat {
+                all.push(all[earlier].with(want).judged());
                 continue;
             }
             let state = self.state_in(&view, &want.target.ty);
-            let Facts { mark, read } = facts.next().expect("each run has its facts");
+            let Facts { mark, read } = facts.next().expect("each target has its facts");
             let cache = view.cache.clone();
             let mut resolved = Resolved {
                 want,
@@ -143,7 +159,6 @@ impl Fields {
                 state,
                 mark,
                 read,
-                members: None,
                 cache,
                 fields: Vec::new(),
             };

@@ -10,7 +10,7 @@ use driftline_core::{EntityKey, Expose, Freshness, Spelled, Timestamp, Watermark
 use driftline_readers::ReadError;
 
 use crate::cache::Cache;
-use crate::{FieldsError, Members, Narrowing, Selection, Want};
+use crate::{FieldsError, Narrowing, Selection, Want};
 
 /// The JSON columns that have been parsed, so that many paths into one cost one parse.
 type Documents = BTreeMap<Name, serde_json::Value>;
@@ -26,8 +26,6 @@ pub struct Resolved {
     pub(crate) state: Arc<TypeState>,
     pub(crate) mark: Arc<Mark>,
     pub(crate) read: Option<Arc<Read>>,
-    /// The members in `read`, if they have been taken out of it already.
-    pub(crate) members: Option<Arc<Members>>,
     /// Tells which history of the store the counters above belong to.
     pub(crate) cache: Arc<Cache>,
     /// The wanted fields, as [`Resolved::judged`] last found them.
@@ -44,16 +42,14 @@ pub struct JudgedField {
 impl Resolved {
     /// The same evidence, for another want of the same target.
     pub(crate) fn with(&self, want: Want) -> Self {
-        let (state, mark, read, cache) = (self.state.clone(), self.mark.clone(), self.read.clone(), self.cache.clone());
         Self {
             want,
             merged_from: None,
             refresh_error: None,
-            state,
-            mark,
-            read,
-            members: self.members.clone(),
-            cache,
+            state: self.state.clone(),
+            mark: self.mark.clone(),
+            read: self.read.clone(),
+            cache: self.cache.clone(),
             fields: Vec::new(),
         }
     }
@@ -204,12 +200,6 @@ impl Resolved {
     pub(crate) fn serves(&self, name: &str) -> bool {
         let (ty, (column, pointer)) = (&self.want.target.ty, self.locate(name));
         self.columns().serves(ty, column) && (pointer.is_empty() || ty.serves(name))
-    }
-
-    /// The verdict on a relation, and its last known members.
-    pub fn members(&self) -> (Verdict, Option<Arc<Members>>) {
-        let members = self.members.clone().or_else(|| Members::of(self.read.as_deref()?).map(Arc::new));
-        (self.relation_version().0, members)
     }
 
     /// The verdict on a relation, and the digest of its last known members.

@@ -56,7 +56,6 @@ impl Resolved {
             Arc::make_mut(&mut resolved.state).read_columns = self.state.columns.clone();
             resolved.read = None;
         }
-        resolved.members = None;
         resolved
     }
 }

@@ -1,10 +1,11 @@
 //! Entity lookups. A batch gathers the evidence for all its fields and memories in one go.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use driftline_core::{Freshness, Reason};
 use driftline_fields::{OnStale, Policy, Reach, Resolved, Selection, Target, Together, Want};
-use driftline_memory::{Caller, Memory, MemoryError};
+use driftline_memory::{Caller, Entry, Memory, MemoryError};
 use driftline_store::Receipt;
 
 use crate::{Answer, Knowledge, KnowledgeError};
@@ -14,6 +15,9 @@ pub const MAX_BATCH: usize = 1000;
 /// The most that several lookups may give together, in values and memories.
 const MAX_ANSWER_BYTES: usize = 64 << 20;
 const MAX_DEPENDENCIES: usize = 500_000;
+const MAX_CANDIDATE_BYTES: usize = 128 << 20;
+/// A batch loads memories for this many lookups at a time, so that one past the limit is refused before all are held.
+const LOADED_TOGETHER: usize = 25;
 
 pub type Outcomes = Vec<Result<Answer, KnowledgeError>>;
 
@@ -88,11 +92,10 @@ impl Knowledge {
         lookups: &[Lookup],
         given: Option<&[Resolved]>,
     ) -> Result<Outcomes, KnowledgeError> {
-        let asked: Vec<_> = lookups.iter().map(|lookup| (&lookup.want.target, lookup.user_id.as_deref())).collect();
         // Cached fields can be answered, and flagged, while the store is away.
-        let (lists, unlisted) = match self.memories.about(&asked).await {
-            Ok(lists) => (lists, false),
-            Err(_) => (vec![Vec::new(); lookups.len()], true),
+        let (lists, unlisted) = match self.candidates(lookups).await? {
+            Some(lists) => (lists, false),
+            None => (vec![Vec::new(); lookups.len()], true),
         };
         let (mut wants, mut sets) = (Vec::with_capacity(lookups.len() * 2), Vec::with_capacity(lookups.len()));
         let premises = self.memories.premises(lists.iter().flatten().collect()).await;
@@ -139,6 +142,25 @@ impl Knowledge {
             tokio::task::coop::consume_budget().await;
         }
         Ok(answers)
+    }
+
+    /// The memories that each lookup chooses from, or `None` if the store cannot be asked.
+    async fn candidates(&self, lookups: &[Lookup]) -> Result<Option<Vec<Vec<Arc<Entry>>>>, KnowledgeError> {
+        let mut lists = Vec::with_capacity(lookups.len());
+        let mut bytes = 0;
+        for some in lookups.chunks(LOADED_TOGETHER) {
+            let asked: Vec<_> = some.iter().map(|lookup| (&lookup.want.target, lookup.user_id.as_deref())).collect();
+            let Ok(loaded) = self.memories.about(&asked).await else { return Ok(None) };
+            bytes += loaded.iter().flatten().map(|entry| entry.stored_bytes()).sum::<usize>();
+            if lookups.len() > 1 && bytes > MAX_CANDIDATE_BYTES {
+                return Err(KnowledgeError::TooLarge(format!(
+                    "choose from over {} MiB of memories",
+                    MAX_CANDIDATE_BYTES >> 20
+                )));
+            }
+            lists.extend(loaded);
+        }
+        Ok(Some(lists))
     }
 
     /// For an agent that has just written to the source. This replica's next lookup reflects it.

@@ -1,7 +1,6 @@
 //! The children of an entity, with a verdict on the set and one on each child.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use driftline_core::{Basis, Freshness, Name, Reason, Timestamp, Value};
 use driftline_fields::{Members, Narrowing, OnStale, Policy, Reach, Selection, Target, Want};
@@ -79,8 +78,7 @@ impl Knowledge {
             Some(equal) => {
                 let narrowing = Narrowing { equal: Some(equal), fields: None };
                 resolved.check_narrowing(narrowing)?;
-                let (verdict, members) = resolved.narrowed(narrowing);
-                (verdict, members.map(Arc::new))
+                resolved.narrowed(narrowing)
             }
         };
         let refresh_error = resolved.refresh_error.as_ref().map(ToString::to_string);

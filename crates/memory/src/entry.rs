@@ -219,6 +219,10 @@ impl Entry {
         }
     }
 
+    pub fn stored_bytes(&self) -> usize {
+        self.row.body.len() + self.row.grounding.as_ref().map_or(0, Vec::len)
+    }
+
     /// The pins whose entities the catalog has.
     pub(crate) fn pins(&self) -> impl Iterator<Item = (&Pin, &Target)> {
         let pins = self.grounding.iter().flat_map(|grounding| &grounding.pins);

@@ -122,7 +122,7 @@ fn covers(dependency: &Dependency, resolved: &Resolved) -> Option<Covers> {
     dependency.observed.as_ref().filter(|observed| dependency.is_version_of(observed, resolved))?;
     let fields = dependency.fields.clone().unwrap_or_else(|| resolved.member_columns());
     let members = resolved.narrowed(Narrowing { fields: Some(&fields), ..dependency.narrowing() }).1?;
-    Some(Covers { fields, version: members.version })
+    Some(Covers { fields, version: members.version.clone() })
 }
 
 pub(crate) fn is_gone(resolved: &Resolved) -> bool {

@@ -133,7 +133,7 @@ impl Dependency {
         let pinned = self.covers.as_ref().map(|covers| &covers.version).or(self.observed.as_ref());
         let version = match pinned {
             Some(pinned) if self.covers.is_none() && self.is_version_of(pinned, resolved) => Some(pinned.clone()),
-            _ => members.map(|members| members.version),
+            _ => members.map(|members| members.version.clone()),
         };
         let evidence = resolved.evidence();
         let saw = self.saw().zip(resolved.want.target.relation.as_ref());

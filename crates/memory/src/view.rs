@@ -205,7 +205,7 @@ impl Memory {
     pub fn bytes(&self) -> usize {
         let value = |value: &Option<Value>| value.as_ref().map_or(0, |value| value.as_json().len());
         let changes: usize = self.changes.iter().map(|change| 64 + value(&change.was) + value(&change.now)).sum();
-        self.entry.row.body.len() + self.entry.row.grounding.as_ref().map_or(0, Vec::len) + changes
+        self.entry.stored_bytes() + changes
     }
 
     pub fn state(&self) -> State {
