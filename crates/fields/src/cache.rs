@@ -163,7 +163,7 @@ impl Cache {
     }
 
     fn unpack(&self, packed: &Packed) -> Facts {
-        self.facts.get(packed).unwrap_or_else(|| self.facts.keep(packed, packed.facts()))
+        self.facts.get(packed).unwrap_or_else(|| self.facts.keep_if_popular(packed, packed.facts()))
     }
 }
 

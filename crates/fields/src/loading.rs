@@ -71,12 +71,12 @@ impl Fields {
             let record = key(target, part.clone());
             let list = match (decoded.get(&record), cached) {
                 (Some(list), _) => list.clone(),
-                (None, Ok(packed)) => unpacked.keep(&packed, decode(tenant, packed.memories())?),
+                (None, Ok(packed)) => unpacked.keep_if_popular(&packed, decode(tenant, packed.memories())?),
                 (None, Err(ticket)) => {
                     let rows = loaded.as_ref().and_then(|loaded| loaded.memories.get(&record));
                     let rows = rows.cloned().unwrap_or_default();
                     let packed = view.cache.fill_memories(ticket, &rows);
-                    unpacked.keep(&packed, decode(tenant, rows)?)
+                    unpacked.keep_if_popular(&packed, decode(tenant, rows)?)
                 }
             };
             decoded.insert(record, list.clone());

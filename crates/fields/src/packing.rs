@@ -1,6 +1,7 @@
 //! The bytes of a cached record, and the unpacked copies of those in most use.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use driftline_core::{FieldMark, Read, Value};
 use driftline_store::{EntryRow, Facts, RANKED_IN_A_RECORD};
@@ -12,6 +13,7 @@ const USUAL_WORDS: &[u8] = br#"{"text":"","about":null,"claim":null,"depends_on"
 "watermark":1,"as_of":"20Z","assumed":true}],"depends_on":[],"depth":0,"user_id":null,"agent_id":null,"run_id":null,"kind":"observation","confidence":0.8,"volatility":"slow","provenance":null,"subject":null,"overturned_by":null,"expires_at":null,"ambiguous":false,"pinned":false,"turn_id":null,"automatic":false,"metadata":null,"ceiling":null,"quarantine":null,"replaces":null}
 {"status":"done","pins":[{"entity":"","words":{"start":1,"end":1},"watermark":1,"as_of":null}],"baseline":{"entity":"","at":"20Z","version":1,"digests":{"":[]}},"open_until":null,"around":[]}"#;
 
+const PASSED_OVER: usize = 2048;
 const OWN_BYTES: &str = "this process packed it";
 
 impl Packed {
@@ -53,25 +55,38 @@ impl Packed {
 }
 
 /// What packed records have been unpacked to. A record that changes gets a new serial, so nothing here is ever outdated.
-pub struct Unpacked<T>(Bounded<u64, T>);
+pub struct Unpacked<T> {
+    kept: Bounded<u64, T>,
+    /// The serials of some that were unpacked lately, and not kept.
+    passed_over: Box<[AtomicU64]>,
+}
 
 impl<T: Clone + Weight> Unpacked<T> {
     pub fn new(max_bytes: u64) -> Self {
-        Self(bounded(max_bytes, 4000))
+        let passed_over = (0..PASSED_OVER).map(|_| AtomicU64::new(u64::MAX)).collect();
+        Self { kept: bounded(max_bytes, 4000), passed_over }
     }
 
     pub(crate) fn get(&self, packed: &Packed) -> Option<T> {
-        self.0.get(&packed.serial)
+        self.kept.get(&packed.serial)
     }
 
     pub(crate) fn keep(&self, packed: &Packed, value: T) -> T {
-        self.0.insert(packed.serial, value.clone());
+        self.kept.insert(packed.serial, value.clone());
         value
+    }
+
+    /// Keeps it only if it was unpacked a short while ago too. Most records that are unpacked are not wanted again
+    /// soon, and their memory is quickest to free and use again while the processor still has it cached.
+    pub(crate) fn keep_if_popular(&self, packed: &Packed, value: T) -> T {
+        let place = &self.passed_over[packed.serial as usize % PASSED_OVER];
+        let is_popular = place.swap(packed.serial, Ordering::Relaxed) == packed.serial;
+        if is_popular { self.keep(packed, value) } else { value }
     }
 
     /// Gives its room back at once.
     pub(crate) fn forget(&self, packed: &Packed) {
-        self.0.remove(&packed.serial);
+        self.kept.remove(&packed.serial);
     }
 }
 
@@ -90,5 +105,21 @@ impl Weight for Facts {
         };
         let fields: usize = self.mark.fields.iter().map(field).sum();
         size_of_val(&*self.mark) + 128 + fields + self.read.as_deref().map_or(0, read)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unpacked_record_is_kept_the_second_time() {
+        let unpacked = Unpacked::new(1 << 20);
+        let facts = Facts { mark: Arc::default(), read: None };
+        let packed = Packed::of_facts(&facts);
+        unpacked.keep_if_popular(&packed, facts.clone());
+        assert!(unpacked.get(&packed).is_none());
+        unpacked.keep_if_popular(&packed, facts);
+        assert!(unpacked.get(&packed).is_some());
     }
 }

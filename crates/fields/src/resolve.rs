@@ -152,16 +152,8 @@ impl Fields {
             let state = self.state_in(&view, &want.target.ty);
             let Facts { mark, read } = facts.next().expect("each target has its facts");
             let cache = view.cache.clone();
-            let mut resolved = Resolved {
-                want,
-                merged_from: None,
-                refresh_error: None,
-                state,
-                mark,
-                read,
-                cache,
-                fields: Vec::new(),
-            };
+            let mut resolved =
+                Resolved { want, merged_from: None, refresh_error: None, state, mark, read, cache, fields: Vec::new() };
             resolved.drop_future_evidence(present);
             if with_children
                 && resolved.want.target.relation.is_some()
