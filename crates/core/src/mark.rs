@@ -210,6 +210,11 @@ impl Mark {
         self.forget_values();
     }
 
+    /// The parent that the last event gave, which may be none. The outer `None` is for one that is unknown.
+    pub fn parent(&self, relation_kind: &str) -> Option<Option<&EntityId>> {
+        self.parents.iter().find(|(kind, _)| **kind == *relation_kind).map(|(_, parent)| parent.as_ref())
+    }
+
     pub(crate) fn forget_values(&mut self) {
         self.fields.clear();
         self.all.cause = self.all.cause.take().map(|cause| Cause { version: None, ..cause });

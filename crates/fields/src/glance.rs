@@ -3,13 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use driftline_core::{EntityKey, ValuesFrom};
+use driftline_core::{EntityKey, ValuesFrom, Watermark};
 use driftline_readers::ReadError;
 use driftline_store::StoreError;
 use tokio::time::{Instant, timeout_at};
 
 use crate::flights::Landed;
-use crate::relations::too_many;
 use crate::{Fields, OnStale, Resolved, Want};
 
 /// One try may be spent on another spelling of the id, and one on a read that was already under way.
@@ -24,7 +23,7 @@ pub enum Reads {
     Dropped,
 }
 
-pub(crate) fn unreadable_relations() -> moka::sync::Cache<EntityKey, ()> {
+pub(crate) fn unreadable_relations() -> moka::sync::Cache<EntityKey, Watermark> {
     moka::sync::Cache::builder().max_capacity(10_000).time_to_live(Duration::from_mins(10)).build()
 }
 
@@ -62,9 +61,6 @@ impl Fields {
             };
             let landings = landings.unwrap_or_else(|_| vec![Landed::Failed(ReadError::Timeout); due.len()]);
             for (&n, landed) in due.iter().zip(landings) {
-                if matches!(&landed, Landed::Failed(error) if *error == too_many()) {
-                    self.unreadable.insert(all[n].want.target.key.clone(), ());
-                }
                 all[n].take(landed);
             }
             self.regather(&mut all, &due).await?;

@@ -8,6 +8,7 @@
 //! 3. Where that falls short, `flights` reads the source, once for all who ask. `writer` shares the read through the store.
 //! 4. Where an entity has been merged, `merges` does the same for the survivor.
 //!
+//! A relation's `members` come from the reader (`relations`) or from the feed's links (`listings`).
 //! `together` gives several wants from one committed state (F14), and `ownership` tells whose an entity is (A1).
 //!
 //! Meanwhile `following` moves the view along the log, `auditor` reads again some of what the feed vouched for, and
@@ -23,6 +24,7 @@ mod following;
 mod former;
 mod glance;
 mod invalidation;
+mod listings;
 mod loading;
 mod members;
 mod merges;
@@ -43,7 +45,7 @@ use std::sync::Arc;
 
 pub use auditor::AuditCounts;
 pub use cache::{Cache, CacheSize};
-use driftline_core::{Catalog, DoubtCause, EntityKey, EntityType, Name, Transport};
+use driftline_core::{Catalog, DoubtCause, EntityKey, EntityType, Name, Transport, Watermark};
 use driftline_readers::Reader;
 pub use driftline_readers::Requester;
 use driftline_store::{Store, StoreError};
@@ -77,12 +79,12 @@ pub struct Fields {
     view: RwLock<Arc<View>>,
     formers: former::Recent,
     former_loads: Arc<former::Loads>,
-    listings: relations::Listings,
+    listings: listings::Listings,
     loads: Arc<loading::Loads>,
     flights: flights::Flights,
     outbox: writer::Outbox,
-    /// Relations that a glance found too large, and need not read again soon.
-    unreadable: moka::sync::Cache<EntityKey, ()>,
+    /// Relations that were found too large, with their watermarks then. They need not be read again soon.
+    unreadable: moka::sync::Cache<EntityKey, Watermark>,
 }
 
 impl Fields {
@@ -105,7 +107,7 @@ impl Fields {
             view: RwLock::new(Arc::new(view)),
             formers: former::Recent::new(),
             former_loads: former::loads(),
-            listings: records::bounded_for_large_values(cache_size.for_listings()),
+            listings: listings::Listings::new(cache_size.for_listings()),
             loads: loading::loads(),
             flights: flights::Flights::default(),
             outbox: writer::Outbox::default(),

@@ -15,6 +15,8 @@ const CELL_BYTES: usize = 17;
 const NULL: char = '0';
 /// The feed has not given the value, or not reliably.
 const UNKNOWN: char = '?';
+/// An erased child matches no value, since a match would give its own away.
+const ERASED: char = 'x';
 
 pub struct Members {
     /// In numeric order where ids are numbers.
@@ -35,6 +37,8 @@ pub(crate) struct Child<'a> {
     pub id: &'a EntityId,
     /// Sorted by name, each with whether it is surely the column's.
     pub values: Vec<(&'a Name, &'a Value, bool)>,
+    /// It then has no values.
+    pub is_erased: bool,
 }
 
 /// Some of a relation's children, and some of their columns.
@@ -60,6 +64,9 @@ impl Members {
             matching.retain(|&n| {
                 let own = nth(cells, n).unwrap_or_default();
                 let kinds = [own.chars().next().unwrap_or(UNKNOWN), kind_of(wanted)];
+                if kinds[0] == ERASED {
+                    return false;
+                }
                 // A raw date is a number, and SQLite's true is 1, so a value of another kind may well be the one meant.
                 is_sure &= kinds[0] != UNKNOWN && (kinds[0] == kinds[1] || kinds.contains(&NULL));
                 own == cell(digester, &self.ids[n], column, wanted, kinds[1])
@@ -99,20 +106,35 @@ fn cell(digester: &Digester, child: &EntityId, column: &str, value: &Value, kind
     format!("{kind}{}", &digester.hex([child.as_str(), column, &value.meaning()])[..CELL_BYTES - 1])
 }
 
-/// The values of a relation's read, sorted by name.
-pub(crate) fn summarise(digester: &Digester, mut children: Vec<Child<'_>>) -> Vec<(Name, Value)> {
+impl Child<'_> {
+    fn cell(&self, digester: &Digester, column: &Name) -> String {
+        match self.values.binary_search_by_key(&column, |(name, ..)| *name) {
+            Ok(n) => {
+                let (_, value, is_sure) = self.values[n];
+                cell(digester, self.id, column, value, if is_sure { kind_of(value) } else { UNKNOWN })
+            }
+            Err(_) if self.is_erased => ERASED.to_string().repeat(CELL_BYTES),
+            Err(_) => UNKNOWN.to_string().repeat(CELL_BYTES),
+        }
+    }
+}
+
+/// The values of a relation's read, sorted by name. Other requests get their turns meanwhile.
+pub(crate) async fn summarise(digester: &Digester, mut children: Vec<Child<'_>>) -> Vec<(Name, Value)> {
     children.sort_by(|a, b| Members::order(a.id.as_str(), b.id.as_str()));
-    let columns: BTreeSet<_> = children.iter().flat_map(|child| &child.values).map(|(name, ..)| *name).collect();
+    let mut columns = BTreeSet::new();
+    for child in &children {
+        columns.extend(child.values.iter().map(|(name, ..)| *name));
+        tokio::task::coop::consume_budget().await;
+    }
     let mut values = Vec::new();
     for column in &columns {
-        let cell_of = |child: &Child| match child.values.binary_search_by_key(column, |(name, ..)| *name) {
-            Ok(n) => {
-                let (_, value, is_sure) = child.values[n];
-                cell(digester, child.id, column, value, if is_sure { kind_of(value) } else { UNKNOWN })
-            }
-            Err(_) => UNKNOWN.to_string().repeat(CELL_BYTES),
-        };
-        values.push((format!("cells {column}").into(), Value::text(&children.iter().map(cell_of).collect::<String>())));
+        let mut cells = String::with_capacity(children.len() * CELL_BYTES);
+        for child in &children {
+            cells += &child.cell(digester, column);
+            tokio::task::coop::consume_budget().await;
+        }
+        values.push((format!("cells {column}").into(), Value::text(&cells)));
     }
     let parts = children.iter().flat_map(|child| {
         let values = child.values.iter().flat_map(|(name, value, _)| [&***name, value.as_json()]);

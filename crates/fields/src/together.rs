@@ -178,7 +178,8 @@ impl Fields {
         for (query, reading) in queries.into_iter().zip(readings) {
             match query {
                 Query::Children(n, _) => {
-                    landings.push((n, Landed::Read(self.land_children(reader, &all[n], &stamps[n], reading)?)));
+                    let read = self.land_children(reader, &all[n], &stamps[n], reading).await?;
+                    landings.push((n, Landed::Read(read)));
                 }
                 Query::Entities(places, _) => {
                     let first = &known[places[0]];

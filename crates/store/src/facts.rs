@@ -1,6 +1,6 @@
 //! Marks and reads, and the children that the feed has linked to a parent.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use driftline_core::{EntityId, EntityKey, Mark, Name, Read};
@@ -104,9 +104,30 @@ impl Store {
                    WHERE l.tenant = $1 AND l.kind = $2 AND l.parent = $3 ORDER BY l.child LIMIT $5";
         let rows = tx.query(sql, &args![tenant, kind, parent, child, limit]).await?;
         tx.finish().await;
-        let marks = rows.iter().map(|row| Ok((EntityId::stored(row.get(0)?), blob::decode(row.get(1)?, "a mark")?)));
+        let mut marks = Vec::with_capacity(rows.len());
+        for row in rows {
+            marks.push((EntityId::stored(row.get(0)?), blob::decode(row.get(1)?, "a mark")?));
+            tokio::task::coop::consume_budget().await;
+        }
         let relation = own.map(|row| blob::decode(row.get(0)?, "a mark")).transpose()?.unwrap_or_default();
-        Ok(Children { relation, marks: marks.collect::<Result<_>>()? })
+        Ok(Children { relation, marks })
+    }
+
+    /// Those of these entities of one type that are erased.
+    pub async fn erased_among(&self, tenant: &str, kind: &str, ids: Vec<&str>) -> Result<HashSet<EntityId>> {
+        // An erasure leaves a read with this version. Only the mark tells whether the entity has come back since.
+        let select = format!(
+            "SELECT id, (SELECT mark FROM marks m WHERE m.tenant = $1 AND m.kind = $2 AND m.id = reads.id) \
+             FROM reads WHERE version = {} AND tenant = $1 AND kind = $2 AND id",
+            i64::MAX
+        );
+        let mut erased = HashSet::new();
+        for row in self.db.query(&self.db.for_each(&select, 3), &args![tenant, kind, ids]).await? {
+            if Facts::decode(row.get(1)?, None)?.mark.erased_at.is_some() {
+                erased.insert(EntityId::stored(row.get(0)?));
+            }
+        }
+        Ok(erased)
     }
 
     /// The children that the feed last saw under any of these parents, deleted ones included. `kind` is the relation's.

@@ -113,6 +113,30 @@ async fn a_cascade_takes_more_children_than_a_relation_may_have_and_the_soft_del
 }
 
 #[tokio::test]
+async fn an_erased_child_matches_no_where_though_the_source_still_has_it() -> Result<()> {
+    for (values, has_feed) in [("reader", true), ("reader", false), ("feed", true)] {
+        let mut world = match has_feed {
+            true => World::start_with(STORAGE, values, |config| config).await?,
+            false => World::before_feed(STORAGE, values, |config| config).await?,
+        };
+        let status = world.row("tickets", 881).await?["status"].clone();
+        let list = format!(r#"customer/42/tickets?where={{"id":881,"status":{status}}}"#);
+        assert_eq!(world.api.look(&list).await?["count"], 1);
+        // A restart stores the read.
+        world.service.reconfigure(|config| config).await?;
+        assert_eq!(world.api.look(&format!("{list}&on_stale=flag")).await?["count"], 1);
+
+        world.api.post("/v1/erase", json!({ "entity": "ticket:881" })).await?;
+        assert_ne!(world.api.look(&format!("{list}&on_stale=flag")).await?["count"], 1);
+        let after = world.api.look(&list).await?;
+        assert_eq!((&after["freshness"], &after["count"]), (&json!("fresh"), &json!(0)), "{values}: {after}");
+        let sibling = world.api.look(r#"customer/42/tickets?where={"id":882}"#).await?;
+        assert_eq!((&sibling["freshness"], &sibling["count"]), (&json!("fresh"), &json!(1)), "{values}: {sibling}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn what_was_erased_comes_back_through_no_import_or_find() -> Result<()> {
     let findable = |config: String| {
         config.replace("[entities.customer.fields]", "find_by = [['name']]\n[entities.customer.fields]")

@@ -49,6 +49,22 @@ async fn m3_a_ticket_that_moves_with_no_before_dirties_both_customers() -> Resul
 }
 
 #[tokio::test]
+async fn a_relation_that_is_too_large_is_read_again_only_after_a_change() -> Result<()> {
+    let many = "WITH RECURSIVE n (id) AS (SELECT 1000 UNION ALL SELECT id + 1 FROM n WHERE id < 11000)
+                INSERT INTO tickets SELECT id, 44, 'open' FROM n;";
+    let world = World::with_schema(STORAGE, "reader", many, |config| config).await?;
+    let list = async || world.api.look("customer/44/tickets?limit=1").await;
+    assert!(list().await?["refresh_error"].to_string().contains("more than 10000 children"));
+    let reads = world.api.source_reads().await?;
+    assert!(list().await?["refresh_error"].to_string().contains("more than 10000 children"));
+    assert_eq!(world.api.source_reads().await?, reads);
+
+    world.feed.push(&[world.delete("tickets", 1000).await?]).await?;
+    assert_eq!(list().await?["count"], 10_000);
+    Ok(())
+}
+
+#[tokio::test]
 async fn m3_a_child_whose_old_parent_is_unknown_dirties_every_parent() -> Result<()> {
     let world = World::before_feed(STORAGE, "reader", |config| config).await?;
     world.change("tickets", 883, "status = 'solved'").await?;

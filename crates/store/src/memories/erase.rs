@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use driftline_core::{EntityKey, EntityType, Mark, Source, Timestamp};
+use driftline_core::{EntityId, EntityKey, EntityType, Mark, Relation, Source, Timestamp};
 
 use super::MemoryTx;
 use crate::db::{Arg, args};
@@ -79,6 +79,10 @@ impl MemoryTx<'_> {
         for row in self.tx.query(&sql, &of_them).await? {
             known.insert(row.get(0)?, blob::decode_mark(row.get(1)?)?);
         }
+        for relation in ty.belongs_to.iter().filter(|relation| !relation.is_finder()) {
+            let parents = ids.iter().map(|id| known.get(*id)?.parent(&relation.kind));
+            self.erase_relation_reads(ty, relation, parents.collect()).await?;
+        }
         let erased = |id: &&str| {
             let mut mark = known.remove(*id).unwrap_or_default();
             mark.erase(now());
@@ -103,6 +107,28 @@ impl MemoryTx<'_> {
             self.tx.execute(&sql, &args![tenant, &*finder.kind, ids.clone()]).await?;
         }
         self.erased_records.extend(keys.iter().map(|key| RecordId::new(self.store.digester(), key, &Part::Facts)));
+        Ok(())
+    }
+
+    /// The read of a relation has digests of its children's values. If any child's parent is unknown, all reads go.
+    async fn erase_relation_reads(
+        &mut self,
+        child: &EntityType,
+        relation: &Relation,
+        parents: Option<BTreeSet<Option<&EntityId>>>,
+    ) -> Result<()> {
+        let of_relation = "FROM reads WHERE tenant = $1 AND kind = $2";
+        let parents: BTreeSet<String> = match parents {
+            Some(parents) => parents.into_iter().flatten().map(ToString::to_string).collect(),
+            None => self.texts(&format!("SELECT id {of_relation}"), (&*relation.kind).into()).await?,
+        };
+        let ids: Vec<_> = parents.iter().map(String::as_str).collect();
+        let sql = format!("DELETE {of_relation} AND id {}", self.store.db.among(3));
+        self.tx.execute(&sql, &args![self.tenant, &*relation.kind, ids]).await?;
+        for parent in &parents {
+            let key = child.relation(relation, EntityId::stored(parent));
+            self.erased_records.push(RecordId::new(self.store.digester(), &key, &Part::Facts));
+        }
         Ok(())
     }
 
