@@ -1,9 +1,13 @@
 //! The connector's settings, through `connect_url`.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use driftline_tests::stack::{Connect, Kafka, unique_name};
 use driftline_tests::streamed::{Database, Options, Streamed, both_ways};
+use driftline_tests::world::{now, pass};
 use reqwest::Method;
+use serde_json::json;
 
 use super::{finds, health, read, vouched};
 
@@ -36,6 +40,66 @@ async fn a_mask_and_a_tolerance_of_errors_are_allowed_for() -> Result<()> {
     health(&crm, "failing").await?;
     read(&crm, "t/2").await?;
     assert_eq!(vouched(&crm, "t/2").await?, [false, false]);
+    crm.finish().await
+}
+
+#[tokio::test]
+async fn a_table_that_is_routed_to_an_unread_topic_is_not_extended() -> Result<()> {
+    let options =
+        Options { connector: vec![("slot.drop.on.stop", "false")], watches_connector: true, ..Options::default() };
+    let crm = Streamed::start_with(Database::Postgres, SCHEMA, &both_ways("t", ""), &options).await?;
+    let (connect, path) = (Connect::shared().await?, format!("/connectors/{}/config", crm.name));
+    let mut config = connect.request(Method::GET, &path, None).await?;
+    config["transforms"] = "away".into();
+    config["transforms.away.type"] = "org.apache.kafka.connect.transforms.RegexRouter".into();
+    config["transforms.away.regex"] = r"(.*)\.public\.t".into();
+    config["transforms.away.replacement"] = "other.$1_t".into();
+    connect.request(Method::PUT, &path, Some(&config)).await?;
+    finds(&crm, &format!("other.{}_t", crm.name)).await?;
+    read(&crm, "t/1").await?;
+    assert_eq!(vouched(&crm, "t/1").await?, [false, false]);
+    crm.finish().await
+}
+
+#[tokio::test]
+async fn a_slot_that_is_dropped_and_made_again_is_a_doubt() -> Result<()> {
+    let connector =
+        vec![("slot.drop.on.stop", "false"), ("slot.name", "{name}"), ("offset.mismatch.strategy", "trust_slot")];
+    let options = Options { connector, watches_connector: true, ..Options::default() };
+    let crm = Streamed::start_with(Database::Postgres, SCHEMA, &both_ways("t", ""), &options).await?;
+    finds(&crm, "set offset.mismatch.strategy=trust_offset").await?;
+    let connect = Connect::shared().await?;
+    connect.stop_connector(&crm.name).await?;
+    crm.sql(&format!("SELECT pg_drop_replication_slot('{}')", crm.name)).await?;
+    crm.until("/v1/status", |status| status.to_string().contains("table_changed")).await?;
+
+    // This read is later than that doubt, and still inside the gap.
+    pass(now() + Duration::from_secs(2)).await?;
+    crm.service.api.look("t_reader/1?max_age=0s").await?;
+    crm.sql("UPDATE t SET n = 7 WHERE id = 1").await?;
+    crm.sql(&format!("SELECT pg_create_logical_replication_slot('{}', 'pgoutput')", crm.name)).await?;
+    connect.resume_connector(&crm.name).await?;
+    assert_eq!(vouched(&crm, "t/1").await?, [false, false]);
+    crm.finish().await
+}
+
+#[tokio::test]
+async fn a_connector_of_another_database_on_the_same_topics_is_found() -> Result<()> {
+    let options = Options { watches_connector: true, ..Options::default() };
+    let crm = Streamed::start_with(Database::Postgres, SCHEMA, &both_ways("t", ""), &options).await?;
+    let connect = Connect::shared().await?;
+    let mut config = connect.request(Method::GET, &format!("/connectors/{}/config", crm.name), None).await?;
+    let staging = unique_name("staging");
+    config["name"] = staging.as_str().into();
+    config["database.dbname"] = "postgres".into();
+    config["topic.prefix"] = format!("{}.staging", crm.name).into();
+    config["slot.name"] = staging.as_str().into();
+    let stopped = json!({ "name": staging, "config": config, "initial_state": "STOPPED" });
+    connect.request(Method::POST, "/connectors", Some(&stopped)).await?;
+    finds(&crm, "come from several databases").await?;
+    read(&crm, "t/1").await?;
+    assert_eq!(vouched(&crm, "t/1").await?, [false, false]);
+    connect.request(Method::DELETE, &format!("/connectors/{staging}"), None).await?;
     crm.finish().await
 }
 

@@ -19,6 +19,9 @@ async fn a_change_to_a_table_that_sends_no_event_is_a_doubt_for_that_table_alone
         "ALTER TYPE tier RENAME VALUE 'pro' TO 'plus'",
         "TRUNCATE t8",
         "ALTER TABLE t9 RENAME n TO m",
+        "ALTER TABLE t10 RENAME TO aside; UPDATE aside SET n = 2; ALTER TABLE aside RENAME TO t10",
+        "CREATE SCHEMA away; ALTER TABLE t11 SET SCHEMA away; UPDATE away.t11 SET n = 2; ALTER TABLE away.t11 SET SCHEMA public",
+        "ALTER TABLE t12 DROP CONSTRAINT t12_pkey, ADD PRIMARY KEY (n); ALTER TABLE t12 DROP CONSTRAINT t12_pkey, ADD PRIMARY KEY (id)",
     ];
     let mut schema = format!("{PLAIN} CREATE TYPE tier AS ENUM ('pro'); CREATE DOMAIN tiers AS tier[];");
     let mut entities = both_ways("plain", "");
@@ -57,6 +60,7 @@ async fn a_change_to_a_table_that_sends_no_event_is_a_doubt_for_that_table_alone
     crm.catch_up().await?;
     assert_eq!(crm.service.api.look("t9_reader/1?fields=id&on_stale=flag").await?["fields"]["id"]["basis"], "read");
     crm.sql("ALTER TABLE plain ADD note text; CREATE INDEX ON plain (n); ANALYZE plain").await?;
+    crm.sql("GRANT SELECT ON plain TO PUBLIC; COMMENT ON TABLE plain IS 'Plain'; REINDEX TABLE plain").await?;
     assert_eq!(vouched(&crm, "plain/1").await?, [true, true]);
     crm.finish().await
 }

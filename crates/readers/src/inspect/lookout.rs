@@ -32,6 +32,11 @@ impl Glance {
         self.tables == other.tables && self.hints == other.hints
     }
 
+    /// Whether Postgres has this replication slot.
+    pub fn has_slot(&self, name: &str) -> bool {
+        self.hints.contains_key(&(String::new(), format!("slot {name}")))
+    }
+
     /// Each row has a table, the name of a part, and its value.
     fn of(tables: &[&Table], rows: Vec<[String; 3]>) -> Self {
         let mut glance = Self::default();
@@ -115,6 +120,7 @@ fn hex(name: &str) -> String {
 }
 
 /// A catalog row's `xmin` changes whenever the row is written, so a change that has been undone still shows.
+/// A table's row type is written when the table is renamed or moved, and not when it gains a column or a grant.
 fn postgres(database: &Database, tables: &[&Table]) -> String {
     let name = |name: &str| format!("convert_from(decode('{}', 'hex'), 'UTF8')::name", hex(name));
     let asked: Vec<_> =
@@ -126,7 +132,7 @@ fn postgres(database: &Database, tables: &[&Table]) -> String {
     };
     format!(
         "WITH RECURSIVE t AS (
-             SELECT DISTINCT n.nspname || '.' || c.relname AS name, c.oid, c.relnamespace, c.relfilenode, c.relreplident
+             SELECT DISTINCT n.nspname || '.' || c.relname AS name, c.oid, c.relnamespace, c.relfilenode, c.relreplident, c.reltype
              FROM (VALUES {asked}) asked (schema, name)
              JOIN pg_namespace n ON n.nspname = asked.schema
              JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = asked.name
@@ -143,6 +149,8 @@ fn postgres(database: &Database, tables: &[&Table]) -> String {
              SELECT name, CASE y.typtype WHEN 'd' THEN y.typbasetype ELSE y.typelem END FROM types JOIN pg_type y USING (oid)
          )
          SELECT name, 'table'::text, oid::text FROM t
+         UNION ALL SELECT name, 'name', y.xmin::text FROM t JOIN pg_type y ON y.oid = t.reltype
+         UNION ALL SELECT name, 'key', k.oid::text FROM t JOIN pg_constraint k ON k.conrelid = t.oid AND k.contype = 'p'
          UNION ALL SELECT name, 'storage', relfilenode::text FROM t
          UNION ALL SELECT name, 'definitions', string_agg(since, ' ' ORDER BY attnum) FROM a GROUP BY name
          UNION ALL SELECT name, 'column ' || attname, concat_ws(' ', attnum, atttypid) FROM a
@@ -159,6 +167,7 @@ fn postgres(database: &Database, tables: &[&Table]) -> String {
          UNION ALL SELECT name, 'identity', concat(relreplident,
                           (SELECT sum(indexrelid::int8) FROM pg_index WHERE indrelid = t.oid AND (indisprimary OR indisreplident)))
                    FROM t
+         UNION ALL SELECT '', 'slot ' || slot_name, '' FROM pg_replication_slots WHERE database = current_database()
          UNION ALL SELECT '', 'standby', '' WHERE pg_is_in_recovery()",
         asked = asked.join(", "),
     )

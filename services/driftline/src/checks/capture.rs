@@ -163,14 +163,15 @@ fn publications(set_up: &SetUp, database: &Database, report: &mut Report) {
         let Some(publication) = used.iter().find(|publication| publication.tables.contains(&name)) else {
             let mut fix = Vec::from_iter((!likeliest.all_tables).then(|| dialect.publish(&likeliest.name, table)));
             if table.kind == Kind::Partitioned {
-                fix.push(dialect.set_publication(&likeliest.name, "publish_via_partition_root = true"));
+                let by_root = dialect.set_publication(&likeliest.name, "publish_via_partition_root = true");
+                fix.insert(0, by_root);
             } else if fix.is_empty() {
                 fix.push(format!("make {name} a logged table"));
             }
             report.loss(
                 "capture",
                 format!("{name} is not in the publication {}", likeliest.name),
-                fix.join(" "),
+                fix.join(" Then, unless it is a member already: "),
                 &types,
             );
             continue;

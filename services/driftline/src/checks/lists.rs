@@ -21,6 +21,11 @@ fn filtered(connector: &Connector, kind: &str, name: &str) -> Option<String> {
 impl<'a> SetUp<'a> {
     /// The change that would make the connector capture the table, if it is known not to.
     fn left_out_by(&self, connector: &Connector, table: &Table) -> Option<String> {
+        // Connect shows a setting that comes from a secret as `${…}`.
+        let own = connector.get("database.dbname").filter(|own| connector.is_for("Postgres") && !own.contains("${"));
+        if let Some(named) = table.0.rsplit('.').nth(2).filter(|named| own.is_some_and(|own| own != *named)) {
+            return Some(format!("set database.dbname={named}"));
+        }
         let (schema, name) = self.qualify(table)?;
         let kind = if connector.reads_binlog() { "database" } else { "schema" };
         filtered(connector, kind, &schema).or_else(|| filtered(connector, "table", &name))

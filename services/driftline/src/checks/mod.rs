@@ -9,11 +9,12 @@ pub mod connectors;
 mod foreign_keys;
 mod lists;
 pub mod report;
+mod routes;
 pub mod settings;
 
 use std::sync::Arc;
 
-use driftline_core::{EntityType, Source, Table, ValuesFrom};
+use driftline_core::{EntityType, Name, Source, Table, ValuesFrom};
 use driftline_readers::inspect::{self, Database, Dialect};
 
 use crate::config::SourceSettings;
@@ -68,7 +69,18 @@ impl<'a> SetUp<'a> {
             columns::check(self, connector, report);
         }
         lists::check(self, report);
+        routes::check(self, report);
         settings::signal_needed(self, report);
+    }
+
+    /// Each Postgres connector's replication slot, with each type that it carries.
+    pub fn slots(&self) -> Vec<(String, Name)> {
+        let mut slots = Vec::new();
+        for connector in self.connectors.iter().filter(|connector| connector.is_for("Postgres")) {
+            let slot = connector.get("slot.name").unwrap_or("debezium");
+            slots.extend(self.captured_by(connector).iter().map(|ty| (slot.to_owned(), ty.name.clone())));
+        }
+        slots
     }
 
     /// Those of the entity types, then the heartbeat's.

@@ -94,6 +94,10 @@ fn losses(set_up: &SetUp, connector: &Connector, report: &mut Report) {
             report.loss("connector", message, format!("set {setting}={safe}"), &types);
         }
     }
+    if ["trust_slot", "trust_greater_lsn"].iter().any(|strategy| connector.is("offset.mismatch.strategy", strategy)) {
+        let message = "the connector goes on when its slot has skipped changes";
+        report.warn("connector", message, "set offset.mismatch.strategy=trust_offset", SILENT_LOSS);
+    }
     for name in connector.list("transforms") {
         if connector.get(&format!("transforms.{name}.type")).is_some_and(|class| class.ends_with(".Filter")) {
             let message = format!("the transform {name} drops records, and there is no telling which");

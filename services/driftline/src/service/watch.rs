@@ -2,7 +2,7 @@
 //!
 //! A glance at the served tables takes one query. The whole catalog is read only when a glance shows a change, and once a minute.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
@@ -46,6 +46,8 @@ pub struct Watch {
     /// When Connect was last asked, and what it said.
     asked: Option<(Timestamp, Result<Vec<Connector>, String>)>,
     last_check: Check,
+    /// The connectors' replication slots that have been seen to exist.
+    slots: BTreeSet<String>,
 }
 
 impl Watch {
@@ -66,6 +68,7 @@ impl Watch {
             database: None,
             asked: None,
             last_check: Check::default(),
+            slots: BTreeSet::new(),
         })
     }
 
@@ -135,7 +138,8 @@ impl Watch {
         self.ask_connect().await;
         let started = now();
         let mut is_complete = true;
-        match self.look().await {
+        let looked = self.look().await;
+        match &looked {
             Ok(Some(glance)) => {
                 check.at = Some(glance.visibility.read_time(started, &source.timing));
                 let database = self.database.as_ref().map(|(database, ..)| database);
@@ -172,7 +176,10 @@ impl Watch {
             }
             _ => {}
         }
-        self.judge(ledger, &mut report);
+        let slots = self.judge(ledger, &mut report);
+        if let Ok(Some(glance)) = &looked {
+            self.mark_slots(slots, glance, &mut check);
+        }
 
         check.findings = report.for_status();
         check.cascades = report.cascades;
@@ -185,7 +192,22 @@ impl Watch {
         check
     }
 
-    fn judge(&self, ledger: &Ledger, report: &mut Report) {
+    /// A slot that is made again begins after a gap, so it counts as a part of each table. One that is yet to be made does not.
+    fn mark_slots(&mut self, slots: Vec<(String, Name)>, glance: &Glance, check: &mut Check) {
+        for (slot, ty) in slots {
+            let exists = glance.has_slot(&slot);
+            if exists {
+                self.slots.insert(slot.clone());
+            }
+            let marks = check.tables.as_mut().and_then(|tables| tables.get_mut(&ty));
+            if let Some(marks) = marks.filter(|_| self.slots.contains(&slot)) {
+                marks.parts.insert(format!("slot {slot}"), exists.into());
+            }
+        }
+    }
+
+    /// Returns each connector's replication slot with each type that it carries.
+    fn judge(&self, ledger: &Ledger, report: &mut Report) -> Vec<(String, Name)> {
         let database = self.database.as_ref().map(|(database, ..)| database);
         let streamed: Vec<_> = self.ingest.types().iter().filter_map(|ty| streamed_table(ledger, ty)).collect();
         let types: Vec<_> = self.ingest.types().iter().flat_map(EntityType::captured_types).collect();
@@ -203,6 +225,7 @@ impl Watch {
             set_up.choose_connectors(all, self.is_only_source, report);
         }
         set_up.check(report);
+        set_up.slots()
     }
 
     async fn ask_connect(&mut self) {
